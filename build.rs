@@ -1,0 +1,4 @@
+fn main() {
+    // sqlx embeds the migrations, and would not notice a new file.
+    println!("cargo::rerun-if-changed=migrations");
+}

@@ -1,0 +1,72 @@
+//! A kernel's name without the words that name its ISA.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+/// Words, by underscores and by camel case, each with the separator before it.
+static WORD: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"[_.]*(?:[A-Z]+[0-9]+[A-Z]*\b|[A-Z]{2,}[0-9]*|[A-Z]?[a-z0-9]+|[A-Z]|[^A-Za-z0-9_.]+)|[_.]+").expect("a valid pattern")
+});
+
+static ISA: LazyLock<Regex> = LazyLock::new(|| {
+    let extensions = r"s?sse\d*[a-z]?|avx\w*|fma\d?|f16c|xop|amx\w*|vnni|neon\w*|asimd\w*|sve\w?|sme\d?|rvv|dotprod|[us]dot|i8mm|[us]mmla|x86|scalar|generic|baseline";
+    let cpus = "prescott|core2|penryn|dunnington|nehalem|sandybridge|haswell|skylakex|cooperlake|sapphirerapids|atom|nano|opteron|barcelona|bobcat|bulldozer|piledriver|steamroller|excavator|zen|armv[89]\\w*|cortexa\\d+|neoverse\\w+|thunderx\\w*|a64fx|tsv110|emag8180|falkor";
+    Regex::new(&format!("(?i)^(?:{extensions}|{cpus})$")).expect("a valid pattern")
+});
+
+/// Words that belong to an ISA's name when they follow it, as in `Avx512Core`.
+static QUALIFIER: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(
+        "(?i)^(?:f|cd|bw|dq|vl|vbmi2?|ifma|core|skx|clx|cnl|icl|spr|ne|convert|v[1-4]|[12])$",
+    )
+    .expect("a valid pattern")
+});
+
+pub fn family(name: &str) -> String {
+    let mut family = String::new();
+    let mut in_isa = false;
+    for word in WORD.find_iter(name).map(|word| word.as_str()) {
+        let bare = word.trim_start_matches(['_', '.']);
+        in_isa = ISA.is_match(bare) || (in_isa && QUALIFIER.is_match(bare));
+        if !in_isa {
+            family.push_str(word);
+        }
+    }
+    if family.is_empty() { name.to_owned() } else { family }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn variants_share_a_family() {
+        for (expected, names) in [
+            (
+                "MlasGemmU8S8Kernel",
+                "MlasGemmU8S8KernelAvx2 MlasGemmU8S8KernelAvxVnni MlasGemmU8S8KernelAvx512Core",
+            ),
+            (
+                "MlasGemmFloatKernel",
+                "MlasGemmFloatKernelSse MlasGemmFloatKernelFma3 MlasGemmFloatKernelAvx512F",
+            ),
+            ("MlasCastF16ToF32Kernel", "MlasCastF16ToF32KernelAvx MlasCastF16ToF32KernelAvx2"),
+            (
+                "dgemm_kernel",
+                "dgemm_kernel_HASWELL dgemm_kernel_OPTERON_SSE3 dgemm_kernel_NEOVERSEN1",
+            ),
+            ("FLOAT_add", "FLOAT_add FLOAT_add_X86_V3 FLOAT_add_AVX512_SKX"),
+            ("dot", "dot_scalar dot_sse4_1 dot_avx512vnni dot_neon_dotprod dot_sve2"),
+        ] {
+            names.split(' ').for_each(|name| assert_eq!(family(name), expected, "{name}"));
+        }
+    }
+
+    #[test]
+    fn other_words_stay() {
+        for name in ["assess_frozen", "CoreAtomicAdd", "avx2"] {
+            assert_eq!(family(name), name);
+        }
+    }
+}

@@ -1,0 +1,178 @@
+//! The setups and their evidence, prepared for judging.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use roaring::RoaringBitmap;
+
+use crate::isa::{Arch, FeatureSet};
+use crate::model::evidence::{Catalog, Evidence, ListId, SetupKey, View, WatchKey};
+use crate::model::{Header, KernelList, Labels, Machine, Mode, Names, Settings, Stamp};
+
+pub struct Fleet {
+    pub setups: Vec<Setup>,
+    pub shelves: Vec<Shelf>,
+    pub lists: HashMap<ListId, Arc<KernelList>>,
+    pub names: Arc<Names>,
+    pub settings: Settings,
+    pub now: Timestamp,
+}
+
+pub struct Setup {
+    /// Of its latest report.
+    pub header: Header,
+    pub evidence: Evidence,
+    pub is_live: bool,
+    /// Where its target's own kernel lists are, among the fleet's shelves.
+    pub(super) shelf: Option<usize>,
+    /// The tests that it has run.
+    tests: RoaringBitmap,
+    /// For each view of each watch, those of `tests` that it answers for.
+    covered: BTreeMap<WatchKey, Vec<RoaringBitmap>>,
+}
+
+/// The kernels that one target declares.
+pub struct Shelf {
+    pub header: Header,
+    pub catalog: Catalog,
+}
+
+impl Fleet {
+    /// Merges the evidence of equal setups. The kernel lists are for the caller to fill in.
+    pub fn new(
+        evidence: Vec<(Header, Evidence)>,
+        shelves: Vec<Shelf>,
+        names: Arc<Names>,
+        settings: Settings,
+        now: Timestamp,
+    ) -> Self {
+        let mut merged = BTreeMap::<_, (Header, Evidence)>::new();
+        for (header, evidence) in evidence {
+            let key = SetupKey::of(&header.envelope);
+            let Some((latest, sum)) = merged.get_mut(&key) else {
+                merged.insert(key, (header, evidence));
+                continue;
+            };
+            sum.merge(evidence);
+            if sum.latest.report == header.id {
+                *latest = header;
+            }
+        }
+        let mut fleet =
+            Self { setups: Vec::new(), shelves, lists: HashMap::new(), names, settings, now };
+        fleet.setups =
+            merged.into_values().map(|(header, evidence)| fleet.setup(header, evidence)).collect();
+        fleet
+    }
+
+    fn setup(&self, header: Header, evidence: Evidence) -> Setup {
+        let recent =
+            |stamp: &Stamp| !self.settings.live_days.passed(stamp.time(), evidence.latest.time());
+        let runs: Vec<_> = evidence.ran.iter().filter(|(stamp, _)| recent(stamp)).collect();
+        let union = |keep: &dyn Fn(&Stamp) -> bool| {
+            runs.iter()
+                .filter(|(stamp, _)| keep(stamp))
+                .fold(RoaringBitmap::new(), |all, (_, tests)| all | tests)
+        };
+        let tests = union(&|_| true);
+        let covered = evidence.watches.iter().map(|(key, watch)| {
+            // A test that the setup has since stopped running is no gap in a later histogram.
+            let dropped = union(&|stamp| stamp.position.compare(watch.position).is_lt());
+            let matches = key.tests.as_ref().map(|glob| glob.matcher());
+            let cover = |view: &View| {
+                let tests =
+                    if view.tests.is_empty() { tests.clone() } else { &dropped | &view.tests };
+                match &matches {
+                    Some(matches) => {
+                        tests.iter().filter(|test| matches(self.names.name(*test))).collect()
+                    }
+                    None => tests,
+                }
+            };
+            (key.clone(), watch.views.iter().map(cover).collect())
+        });
+        Setup {
+            is_live: self.is_live(&header),
+            shelf: self
+                .shelves
+                .iter()
+                .position(|shelf| shelf.header.envelope.labels == header.envelope.labels),
+            covered: covered.collect(),
+            tests,
+            header,
+            evidence,
+        }
+    }
+
+    pub(super) fn is_live(&self, latest: &Header) -> bool {
+        !latest.retired
+            && (latest.position.ahead
+                || !self.settings.live_days.passed(latest.envelope.started_at, self.now))
+    }
+
+    pub fn is_old(&self, stamp: Stamp) -> bool {
+        self.settings.stale_days.passed(stamp.time(), self.now)
+    }
+
+    pub fn live(&self) -> impl Iterator<Item = &Setup> {
+        self.setups.iter().filter(|setup| setup.is_live)
+    }
+}
+
+impl Setup {
+    pub fn target(&self) -> &Labels {
+        &self.header.envelope.labels
+    }
+
+    pub fn machine(&self) -> &Machine {
+        &self.header.envelope.machine
+    }
+
+    pub fn mode(&self) -> Mode {
+        self.header.envelope.mode
+    }
+
+    pub fn is_of_other_arch(&self, arch: Option<&Arch>) -> bool {
+        self.machine().arch.as_ref().zip(arch).is_some_and(|(own, other)| own != other)
+    }
+
+    /// Those of `features` that it is known not to have.
+    pub fn lacks(&self, features: &FeatureSet) -> FeatureSet {
+        features.filter(|feature| self.machine().has(feature) == Some(false))
+    }
+
+    pub fn carries_evidence(&self) -> bool {
+        !self.evidence.watches.is_empty() || !self.evidence.named.is_empty()
+    }
+
+    /// The oldest of the histograms that together rule something out for every test of this setup.
+    ///
+    /// A kind of histogram counts if all of its views that `apply` agree: each is one process or
+    /// shard of a run, and the thing may have run in any of them.
+    pub(super) fn rules_out(
+        &self,
+        apply: impl Fn(&View) -> bool,
+        agree: impl Fn(&View) -> bool,
+    ) -> Option<Stamp> {
+        let mut candidates = Vec::new();
+        for ((key, watch), covered) in self.evidence.watches.iter().zip(self.covered.values()) {
+            let views = watch.views.iter().zip(covered).filter(|(view, _)| apply(view));
+            // With no tests to count, a histogram of some tests cannot be shown to cover them all.
+            if (key.tests.is_none() || !self.tests.is_empty())
+                && views.clone().all(|(view, _)| agree(view))
+            {
+                candidates.extend(views);
+            }
+        }
+        candidates.sort_by(|(a, _), (b, _)| b.stamp.compare(&a.stamp));
+        let mut seen = RoaringBitmap::new();
+        let enough = candidates.into_iter().find(|(_, covered)| {
+            self.tests.is_subset(covered) || {
+                seen |= *covered;
+                self.tests.is_subset(&seen)
+            }
+        });
+        enough.map(|(view, _)| view.stamp)
+    }
+}

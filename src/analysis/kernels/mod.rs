@@ -1,0 +1,13 @@
+//! Which kernels and features have run, and how sure that is. `docs/concepts.md` has the rules.
+
+pub mod advice;
+mod family;
+pub mod features;
+mod finding;
+mod fleet;
+mod inventory;
+mod verdict;
+
+pub use finding::{Finding, Proof};
+pub use fleet::{Fleet, Setup, Shelf};
+pub use verdict::{Coverage, Judged, Reason, Ruling, Verdict};

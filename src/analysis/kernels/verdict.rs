@@ -1,0 +1,239 @@
+//! From each setup's finding to a kernel's verdict.
+
+use std::collections::{BTreeMap, HashMap};
+
+use itertools::Itertools;
+
+use super::family::family;
+use super::finding::{Signs, find};
+use super::inventory::{Entry, Vanished, inventory};
+use super::{Finding, Fleet, Setup};
+use crate::isa::{Feature, FeatureSet};
+use crate::model::{Kernel, Labels, Mode, Stamp, words};
+
+words! {
+    /// From the most in need of attention to the least.
+    pub enum Verdict as "verdict" {
+        Never = "never",
+        Partial = "partial",
+        Unknown = "unknown",
+        Emulated = "emulated",
+        Native = "native",
+    }
+}
+
+words! {
+    pub enum Reason as "reason" {
+        NoCapableMachine = "no-capable-machine",
+        NotReached = "not-reached",
+        Unmeasured = "unmeasured",
+    }
+}
+
+/// Every kernel with its verdict, by name.
+pub struct Coverage {
+    pub fleet: Fleet,
+    pub kernels: Vec<Judged>,
+    pub vanished: Vec<Vanished>,
+}
+
+pub struct Judged {
+    pub entry: Entry,
+    pub family: String,
+    /// The feature by which people would name it.
+    pub headline: Option<Feature>,
+    pub ruling: Ruling,
+    /// A sibling that ran instead, as an index into the kernels.
+    pub shadowed_by: Option<usize>,
+    /// The setups that ran it.
+    ran_on: Vec<usize>,
+}
+
+/// The verdict on a kernel or a feature.
+pub struct Ruling {
+    pub verdict: Verdict,
+    pub reason: Option<Reason>,
+    /// Features that did not execute, or that the fleet lacks.
+    pub missing: FeatureSet,
+    /// The setups that decide it, as indices into the fleet.
+    pub setups: Vec<usize>,
+    /// The newest report in which it ran or was entered.
+    pub last_seen: Option<Stamp>,
+    pub stale: bool,
+}
+
+impl Coverage {
+    pub fn judge(fleet: Fleet) -> Self {
+        let (entries, vanished) = inventory(&fleet);
+        let mut lacks = HashMap::new();
+        let judge = |entry: Entry| {
+            let (kernel, findings) = (entry.kernel(), findings(&fleet, &entry, &mut lacks));
+            let is_stale = |setup: &Setup, stamp| {
+                fleet.is_old(stamp) || entry.changed_since(setup.shelf, stamp)
+            };
+            Judged {
+                family: kernel.family.clone().unwrap_or_else(|| family(&kernel.name)),
+                headline: kernel.required().headline(),
+                ruling: Ruling::from_findings(&fleet, &kernel.required(), &findings, is_stale),
+                shadowed_by: None,
+                ran_on: findings.iter().positions(|it| matches!(it, Finding::Ran(..))).collect(),
+                entry,
+            }
+        };
+        let mut kernels: Vec<_> = entries.into_iter().map(judge).collect();
+        for (index, sibling) in shadows(&kernels) {
+            kernels[index].shadowed_by = Some(sibling);
+        }
+        Self { fleet, kernels, vanished }
+    }
+
+    /// What each setup says of a kernel.
+    pub fn findings(&self, judged: &Judged) -> impl Iterator<Item = (&Setup, Finding)> {
+        self.fleet.setups.iter().zip(findings(&self.fleet, &judged.entry, &mut HashMap::new()))
+    }
+
+    pub fn shadow(&self, judged: &Judged) -> Option<&Judged> {
+        judged.shadowed_by.map(|sibling| &self.kernels[sibling])
+    }
+
+    /// The targets of the setups that decide a ruling.
+    pub fn targets(&self, ruling: &Ruling) -> Vec<&Labels> {
+        ruling.setups.iter().map(|setup| self.fleet.setups[*setup].target()).dedup().collect()
+    }
+
+    pub fn count(&self, verdict: Verdict) -> usize {
+        self.kernels.iter().filter(|judged| judged.ruling.verdict == verdict).count()
+    }
+}
+
+/// `lacks` remembers what each setup lacks of a set of features, since many kernels share one.
+fn findings(
+    fleet: &Fleet,
+    entry: &Entry,
+    lacks: &mut HashMap<FeatureSet, Vec<FeatureSet>>,
+) -> Vec<Finding> {
+    let signs = Signs::of(entry.kernel());
+    let lacks = lacks.entry(entry.kernel().required()).or_insert_with_key(|required| {
+        fleet.setups.iter().map(|setup| setup.lacks(required)).collect()
+    });
+    let finding = |(setup, lacks): (&Setup, _)| match entry.kernel_on(setup.shelf) {
+        own if signs.fit(own) => find(entry, &signs, setup, lacks),
+        own => find(entry, &Signs::of(own), setup, &setup.lacks(&own.required())),
+    };
+    fleet.setups.iter().zip(lacks.iter()).map(finding).collect()
+}
+
+impl Ruling {
+    /// The first rule that fits wins. What did run is judged over all setups, and what could have run
+    /// over the live ones.
+    pub(super) fn from_findings(
+        fleet: &Fleet,
+        required: &FeatureSet,
+        findings: &[Finding],
+        is_stale: impl Fn(&Setup, Stamp) -> bool,
+    ) -> Self {
+        let says = |finding: &Finding, setup: &Setup| match finding {
+            Finding::Ran(..) if setup.mode() == Mode::Native => Some((0, Verdict::Native, None)),
+            Finding::Ran(..) => Some((1, Verdict::Emulated, None)),
+            Finding::Entered(..) => Some((2, Verdict::Partial, None)),
+            _ if !setup.is_live => None,
+            Finding::Unmeasured => Some((3, Verdict::Unknown, Some(Reason::Unmeasured))),
+            Finding::NotReached(_) => Some((4, Verdict::Never, Some(Reason::NotReached))),
+            Finding::Lacks(_) | Finding::OtherArch => {
+                Some((5, Verdict::Never, Some(Reason::NoCapableMachine)))
+            }
+        };
+        let said: Vec<_> = findings
+            .iter()
+            .zip(&fleet.setups)
+            .map(|(finding, setup)| says(finding, setup))
+            .collect();
+        let first = said.iter().flatten().min().copied();
+        let (_, verdict, reason) = first.unwrap_or((3, Verdict::Unknown, Some(Reason::Unmeasured)));
+        let setups: Vec<_> = said.iter().positions(|it| it.is_some() && *it == first).collect();
+
+        let deciding = || setups.iter().map(|index| (&fleet.setups[*index], &findings[*index]));
+        let mut staleness =
+            deciding().filter_map(|(setup, finding)| Some(is_stale(setup, finding.stamp()?)));
+        let stale = match verdict {
+            // One fresh proof is enough to say that it runs; to say that it never does takes them all.
+            Verdict::Never => staleness.any(|stale| stale),
+            Verdict::Unknown => false,
+            Verdict::Partial | Verdict::Emulated | Verdict::Native => staleness.all(|stale| stale),
+        };
+        let gaps = || deciding().filter_map(|(_, finding)| finding.gap());
+        let everywhere = required.filter(|feature| gaps().all(|gap| gap.contains(feature)));
+        let missing = match reason {
+            Some(Reason::NoCapableMachine) if !everywhere.is_empty() => everywhere,
+            _ => gaps().min_by_key(|gap| gap.len()).cloned().unwrap_or_default(),
+        };
+        let seen = deciding()
+            .filter_map(|(_, finding)| finding.stamp())
+            .filter(|_| verdict != Verdict::Never);
+        Self {
+            verdict,
+            reason,
+            missing,
+            last_seen: seen.max_by_key(|stamp| stamp.time()),
+            stale,
+            setups,
+        }
+    }
+}
+
+impl Finding {
+    /// The report behind it.
+    pub fn stamp(&self) -> Option<Stamp> {
+        match self {
+            Self::Ran(stamp, _) | Self::Entered(stamp, _) | Self::NotReached(stamp) => Some(*stamp),
+            Self::Lacks(_) | Self::OtherArch | Self::Unmeasured => None,
+        }
+    }
+
+    fn gap(&self) -> Option<&FeatureSet> {
+        match self {
+            Self::Entered(_, features) | Self::Lacks(features) => Some(features),
+            _ => None,
+        }
+    }
+}
+
+impl Judged {
+    pub fn kernel(&self) -> &Kernel {
+        self.entry.kernel()
+    }
+
+    /// What `sibling` needs beyond this kernel's own features.
+    pub fn outranked_in(&self, sibling: &Self) -> FeatureSet {
+        sibling.kernel().required().difference(&self.kernel().required().closure())
+    }
+}
+
+/// For each kernel that was not reached, a sibling that ran where it could have: of those that need
+/// more than it does, the nearest.
+fn shadows(kernels: &[Judged]) -> Vec<(usize, usize)> {
+    fn family(judged: &Judged) -> (&str, &str) {
+        (&judged.family, &judged.entry.binary)
+    }
+    let mut ran = BTreeMap::<_, Vec<_>>::new();
+    for (index, judged) in
+        kernels.iter().enumerate().filter(|(_, judged)| !judged.ran_on.is_empty())
+    {
+        ran.entry(family(judged)).or_default().push(index);
+    }
+    let unreached =
+        kernels.iter().enumerate().filter(|(_, it)| it.ruling.reason == Some(Reason::NotReached));
+    let shadow = |(index, judged): (usize, &Judged)| {
+        let siblings = ran.get(&family(judged))?.iter().copied();
+        let Judged { ruling, .. } = judged;
+        let instead = siblings
+            .filter(|it| kernels[*it].ran_on.iter().any(|setup| ruling.setups.contains(setup)));
+        let distance =
+            |sibling: &usize| match judged.outranked_in(&kernels[*sibling]).closure().len() {
+                0 => usize::MAX,
+                more => more,
+            };
+        Some((index, instead.min_by_key(distance)?))
+    };
+    unreached.filter_map(shadow).collect()
+}

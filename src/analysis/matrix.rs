@@ -1,0 +1,172 @@
+//! Tests against any dimensions.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use itertools::Itertools;
+use serde::{Serialize, Serializer};
+
+use super::divergence::{Groups, letter};
+use super::selection::{Attempt, Presence, Selected, Selection};
+use crate::model::{Counts, Labels, NameId, Outcome, Side, Status, Value};
+
+pub struct Matrix<'a> {
+    selection: &'a Selection,
+    /// The dimensions of the column headers, outermost first.
+    pub axes: Vec<String>,
+    pub columns: Vec<Column<'a>>,
+}
+
+pub struct Column<'a> {
+    /// Its value on each axis that it has one on.
+    pub labels: Labels,
+    pub reports: Vec<&'a Selected>,
+}
+
+pub struct Cell<'a> {
+    pub status: CellStatus,
+    pub counts: Counts,
+    pub observed: Option<&'a Value>,
+    /// Set where the value is worth showing; equal values in a row share it.
+    pub value_number: Option<usize>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CellStatus {
+    /// The worst of the cell's attempts.
+    Worst(Status),
+    Compiled,
+    BuildError,
+    Missing,
+}
+
+impl<'a> Matrix<'a> {
+    /// A column for each combination of values on `axes`; with none, a column for each target.
+    pub fn new(selection: &'a Selection, axes: &[String]) -> Self {
+        let reports = selection.reports.iter().map(AsRef::as_ref);
+        let reports: Vec<&Selected> =
+            reports.filter(|it: &&Selected| it.presence != Presence::OtherJob).collect();
+        let by_target = axes.is_empty();
+        let axes: Vec<_> = if by_target {
+            // Labels with few values go outermost, so that headers nest well.
+            let values =
+                |key: &&String| reports.iter().map(|it| it.target.get(*key)).unique().count();
+            reports
+                .iter()
+                .flat_map(|it| it.target.keys())
+                .sorted()
+                .dedup()
+                .sorted_by_cached_key(values)
+                .cloned()
+                .collect()
+        } else {
+            axes.iter().unique().cloned().collect()
+        };
+        let mut columns = BTreeMap::<_, Vec<_>>::new();
+        for report in reports {
+            let source = if by_target { &report.target } else { &report.dimensions.values };
+            columns
+                .entry(axes.iter().map(|axis| source.get(axis)).collect_vec())
+                .or_default()
+                .push(report);
+        }
+        let columns = columns.into_iter().map(|(values, reports)| {
+            let labels = axes.iter().zip(values).filter_map(|(axis, value)| Some((axis, value?)));
+            Column { labels: labels.collect(), reports }
+        });
+        Self { selection, columns: columns.collect(), axes }
+    }
+
+    pub fn name(&self, test: NameId) -> &'a str {
+        self.selection.names.name(test)
+    }
+
+    pub fn cells(&self, test: NameId) -> Vec<Cell<'a>> {
+        let mut cells: Vec<_> = self.columns.iter().map(|column| column.cell(test)).collect();
+        if cells.iter().any(|cell| cell.observed.is_some()) {
+            let groups = Groups::of(self.selection, test);
+            let (numbers, diverges) = (groups.value_numbers(), groups.diverges());
+            for cell in cells.iter_mut().filter(|cell| diverges || cell.status.is_failing()) {
+                cell.value_number =
+                    cell.observed.and_then(|observed| numbers.get(observed).copied());
+            }
+        }
+        cells
+    }
+}
+
+impl<'a> Column<'a> {
+    fn cell(&self, test: NameId) -> Cell<'a> {
+        let attempts = || self.reports.iter().flat_map(|report| report.attempts_at(test));
+        let only_compiled =
+            |it: &Attempt| it.report.is_compile_only() && it.status().side() == Some(Side::Passing);
+        let status = match attempts().filter(|it| !only_compiled(it)).map(Attempt::status).min() {
+            Some(worst) => CellStatus::Worst(worst),
+            None if attempts().next().is_some() => CellStatus::Compiled,
+            None if self.outcomes().contains(&Outcome::BuildError) => CellStatus::BuildError,
+            None => CellStatus::Missing,
+        };
+        // A crash must not borrow the value of a pass beside it.
+        let side = attempts().map(Attempt::status).min().and_then(Status::side);
+        let valued = attempts()
+            .filter(|it| it.side().is_some() && it.side() == side && it.observed().is_some());
+        Cell {
+            status,
+            counts: attempts().map(Attempt::status).collect(),
+            observed: valued.min_by_key(|attempt| attempt.status()).and_then(Attempt::observed),
+            value_number: None,
+        }
+    }
+
+    pub fn present(&self) -> impl Iterator<Item = &'a Selected> {
+        self.reports.iter().copied().filter(|report| report.presence != Presence::Absent)
+    }
+
+    /// The ways in which its jobs ended early.
+    pub fn outcomes(&self) -> impl Iterator<Item = Outcome> {
+        self.present()
+            .map(|report| report.envelope().outcome)
+            .filter(|outcome| *outcome != Outcome::Complete)
+    }
+
+    /// Its results over all tests, whichever rows are shown.
+    pub fn counts(&self) -> Counts {
+        let mut counts = Counts::default();
+        counts.extend(self.reports.iter().flat_map(|report| report.counts.iter()));
+        counts
+    }
+}
+
+impl CellStatus {
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Worst(status) => status.word(),
+            Self::Compiled => "compiled",
+            Self::BuildError => "build-error",
+            Self::Missing => "missing",
+        }
+    }
+
+    pub fn is_failing(self) -> bool {
+        matches!(self, Self::Worst(status) if status.side() == Some(Side::Failing))
+    }
+}
+
+impl Serialize for CellStatus {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(self.word())
+    }
+}
+
+impl fmt::Display for CellStatus {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.word())
+    }
+}
+
+impl Cell<'_> {
+    /// Its letter and the first `most` lanes of its value, if that is worth showing.
+    pub fn value(&self, most: usize) -> Option<(String, String)> {
+        Some((letter(self.value_number?), self.observed?.preview(most)))
+    }
+}

@@ -1,0 +1,17 @@
+//! Pure functions from reports to answers.
+
+pub mod difference;
+pub mod divergence;
+pub mod draft;
+pub mod export;
+pub mod kernels;
+pub mod markdown;
+pub mod matrix;
+pub mod rows;
+pub mod selection;
+pub mod worklist;
+
+/// `3 tests`, or `1 test`.
+pub fn plural(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}

@@ -1,0 +1,135 @@
+//! The reports that a view shows.
+
+use std::sync::Arc;
+
+use itertools::Itertools;
+use jiff::Timestamp;
+
+use crate::model::{
+    Attempts, Condition, Counts, Dimensions, Envelope, Header, Labels, Mode, NameId, Names, Side,
+    Status, Value, Values,
+};
+
+#[derive(Clone)]
+pub struct Selection {
+    pub names: Arc<Names>,
+    /// In the order of their targets.
+    pub reports: Vec<Arc<Selected>>,
+    /// When the project's newest report started.
+    pub now: Timestamp,
+    /// It holds the default branch's newest runs, and not those of a commit or another line.
+    pub is_latest: bool,
+}
+
+pub struct Selected {
+    pub header: Header,
+    /// Its labels.
+    pub target: Labels,
+    pub dimensions: Dimensions,
+    pub attempts: Arc<Attempts>,
+    pub counts: Counts,
+    pub presence: Presence,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Presence {
+    TestJob,
+    /// A scan or the like, which gets no column.
+    OtherJob,
+    /// The target did not report here. The header is that of its newest report elsewhere.
+    Absent,
+}
+
+impl Selected {
+    pub fn new(header: Header, attempts: Arc<Attempts>, presence: Presence) -> Self {
+        Self {
+            target: header.envelope.labels.clone(),
+            dimensions: header.envelope.dimensions(),
+            counts: if presence == Presence::Absent {
+                Counts::default()
+            } else {
+                header.summary.counts
+            },
+            header,
+            attempts,
+            presence,
+        }
+    }
+
+    pub fn envelope(&self) -> &Envelope {
+        &self.header.envelope
+    }
+
+    pub fn is_compile_only(&self) -> bool {
+        self.envelope().mode == Mode::CompileOnly
+    }
+
+    pub fn attempts_at(&self, test: NameId) -> impl Iterator<Item = Attempt<'_>> {
+        self.attempts.of(test).map(|index| Attempt { report: self, index })
+    }
+}
+
+/// One result of a selected report.
+#[derive(Clone, Copy)]
+pub struct Attempt<'a> {
+    pub report: &'a Selected,
+    pub index: usize,
+}
+
+impl<'a> Attempt<'a> {
+    pub fn status(self) -> Status {
+        self.report.attempts.statuses[self.index]
+    }
+
+    /// Whether it failed or passed. A result that was only compiled did neither.
+    pub fn side(self) -> Option<Side> {
+        self.status().side().filter(|_| !self.report.is_compile_only())
+    }
+
+    pub fn values(self) -> Option<&'a Values> {
+        self.report.attempts.values.get(&self.index)
+    }
+
+    pub fn observed(self) -> Option<&'a Value> {
+        self.values()?.observed.as_ref()
+    }
+}
+
+impl Selection {
+    #[must_use]
+    pub fn filtered(&self, condition: &Condition) -> Self {
+        let reports = self.reports.iter().filter(|report| condition.matches(&report.dimensions));
+        Self { reports: reports.cloned().collect(), ..self.clone() }
+    }
+
+    /// The reports themselves, without the stand-ins for absent targets.
+    pub fn present(&self) -> impl Iterator<Item = &Selected> {
+        self.reports.iter().map(Arc::as_ref).filter(|report| report.presence != Presence::Absent)
+    }
+
+    pub fn attempts_at(&self, test: NameId) -> impl Iterator<Item = Attempt<'_>> {
+        self.reports.iter().flat_map(move |report| report.attempts_at(test))
+    }
+
+    /// The id of a test that one of these reports holds or lists.
+    pub fn test(&self, name: &str) -> Option<NameId> {
+        let holds = |report: &Selected, test| {
+            !report.attempts.of(test).is_empty()
+                || report.attempts.listed.binary_search(&test).is_ok()
+        };
+        self.names.id(name).filter(|test| self.present().any(|report| holds(report, *test)))
+    }
+
+    /// A report at the newest commit.
+    pub fn newest(&self) -> Option<&Header> {
+        self.present().map(|report| &report.header).max_by(|a, b| a.stamp().compare(&b.stamp()))
+    }
+
+    /// Every label, fact and built-in that some report has.
+    pub fn dimension_keys(&self) -> Vec<&str> {
+        let labels = self.reports.iter().flat_map(|report| report.target.keys()).sorted();
+        let others =
+            self.reports.iter().flat_map(|report| report.dimensions.values.keys()).sorted();
+        labels.chain(others).map(String::as_str).unique().collect()
+    }
+}

@@ -1,0 +1,113 @@
+//! One `testcase` element as the attempts that it stands for.
+
+use super::Dialect;
+use crate::formats::xml::Element;
+use crate::formats::{Part, lit, text, values};
+use crate::model::limits::excerpt;
+use crate::model::{Status, TestResult};
+
+pub fn read(case: &Element, name: String, dialect: Dialect, part: &mut Part) -> Result<(), String> {
+    let status = status(case, dialect)?;
+    for retry in &case.children {
+        let status = match retry.name() {
+            "flakyfailure" | "rerunfailure" => failure_status(retry, dialect),
+            "flakyerror" | "rerunerror" => Status::Error,
+            _ => continue,
+        };
+        let trace = retry.child("stacktrace").map_or("", |trace| &trace.text);
+        let message = text::join([retry.get("message"), &retry.text, trace]);
+        let attempt = values::result(name.clone(), status, message).with_seconds(seconds(retry));
+        part.push(TestResult { retried: true, ..attempt })?;
+    }
+
+    let result = match status {
+        Status::Pass => TestResult::new(name, status),
+        _ if dialect == Dialect::Lit => lit::result(name, status, &message(case), part),
+        _ => values::result(name, status, message(case)),
+    };
+    part.push(result.with_seconds(seconds(case)))
+}
+
+fn seconds(element: &Element) -> Option<f64> {
+    element.get("time").parse().ok()
+}
+
+fn message(case: &Element) -> String {
+    let reasons = ["error", "failure", "skipped"].into_iter().flat_map(|name| case.all(name));
+    let output = case.all("system-out").chain(case.all("system-err"));
+    text::join(reasons.chain(output).flat_map(|element| [element.get("message"), &element.text]))
+}
+
+fn status(case: &Element, dialect: Dialect) -> Result<Status, String> {
+    if case.child("error").is_some() {
+        return Ok(Status::Error);
+    }
+    Ok(match (case.child("failure"), case.child("skipped")) {
+        // Catch2's expected failure.
+        (Some(_), Some(skip)) if skip.get("message").contains("!mayfail") => Status::Xfail,
+        (Some(failure), _) => failure_status(failure, dialect),
+        (None, Some(skip)) => skip_status(skip, dialect),
+        (None, None) => return stated_status(case),
+    })
+}
+
+/// Most tools write every way of failing as a `failure`, and tell them apart in its attributes.
+fn failure_status(failure: &Element, dialect: Dialect) -> Status {
+    match (dialect, failure.get("type"), failure.get("message")) {
+        (Dialect::Lit, ..) => lit::status_of_failure(&failure.text),
+        (Dialect::CTest, _, "Timeout") => Status::Timeout,
+        (Dialect::CTest, _, "ILLEGAL" | "SEGFAULT" | "NUMERICAL" | "INTERRUPT" | "OTHER_FAULT") => {
+            Status::Crash
+        }
+        (Dialect::CTest, _, message) if message.starts_with("Subprocess ") => Status::Crash,
+        (_, _, message) if message.starts_with("[XPASS(strict)]") => Status::Xpass,
+        // nextest, then deqp-runner.
+        (_, "test abort" | "Crash" | "UnexpectedImprovement(Crash)", _) => Status::Crash,
+        (_, "test timeout" | "Timeout", _) => Status::Timeout,
+        (_, "execution failure" | "Missing", _) => Status::Error,
+        (_, "UnexpectedPass" | "UnexpectedImprovement(Pass)", _) => Status::Xpass,
+        _ => Status::Fail,
+    }
+}
+
+fn skip_status(skip: &Element, dialect: Dialect) -> Status {
+    let reason = skip.get("message");
+    match dialect {
+        _ if skip.get("type") == "pytest.xfail" => Status::Xfail,
+        // A missing executable looks like a skip, though CTest counts it as failed.
+        Dialect::CTest if !reason.starts_with("SKIP_") && reason != "Disabled" => Status::Error,
+        Dialect::Lit
+            if reason.starts_with("Missing required") || reason.starts_with("Unsupported") =>
+        {
+            Status::Unsupported
+        }
+        _ => Status::Skip,
+    }
+}
+
+/// With no child to say otherwise, a case passed, unless an attribute says that it did not.
+fn stated_status(case: &Element) -> Result<Status, String> {
+    let status = |key: &str| {
+        let word = case.get(key).trim();
+        let is = |words: &[&str]| words.iter().any(|known| known.eq_ignore_ascii_case(word));
+        if is(&["", "run", "completed", "passed", "success", "ok"]) {
+            Ok(Status::Pass)
+        } else if is(&["notrun", "disabled", "skipped", "suppressed", "ignored", "pending"]) {
+            Ok(Status::Skip)
+        } else if is(&["failed", "failure"]) {
+            Ok(Status::Fail)
+        } else {
+            word.parse().map_err(|_| {
+                format!(
+                    "unknown status `{}` of the test `{}`",
+                    excerpt(word),
+                    excerpt(case.get("name"))
+                )
+            })
+        }
+    };
+    match status("status")? {
+        Status::Pass => status("result"),
+        other => Ok(other),
+    }
+}

@@ -1,0 +1,33 @@
+//! The file that `lit -o` writes.
+
+use serde::Deserialize;
+
+use crate::formats::{Part, ReadError, json};
+
+#[derive(Deserialize)]
+struct Document {
+    tests: Vec<Test>,
+}
+
+#[derive(Deserialize)]
+struct Test {
+    name: String,
+    code: String,
+    elapsed: Option<f64>,
+    output: Option<String>,
+}
+
+pub fn read(text: &str) -> Result<Part, ReadError> {
+    let mut part = Part::default();
+    for (index, test) in json::parse::<Document>(text)?.tests.into_iter().enumerate() {
+        let at = |field: &'static str| {
+            move |why| ReadError::at(format_args!("tests[{index}].{field}"), why)
+        };
+        let status = super::status(&test.code).map_err(at("code"))?;
+        let output = test.output.unwrap_or_default();
+        let result = super::result(super::full_name(&test.name), status, &output, &mut part);
+        part.push(result.with_seconds(test.elapsed)).map_err(at("name"))?;
+    }
+    super::take_backend(&mut part, 0);
+    Ok(part)
+}

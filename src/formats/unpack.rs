@@ -1,0 +1,41 @@
+//! Decompression, within a budget.
+
+use std::io::{self, Read};
+
+use bytes::Bytes;
+
+use crate::model::limits;
+
+#[derive(Debug, thiserror::Error)]
+pub enum UnpackError {
+    #[error("the upload is over the limit of {} MiB", limits::UPLOAD_BYTES >> 20)]
+    TooLarge,
+    #[error("the {0} data is damaged or cut short: {1}")]
+    Damaged(&'static str, io::Error),
+}
+
+const GZIP: &[u8] = &[0x1f, 0x8b];
+const ZSTD: &[u8] = &[0x28, 0xb5, 0x2f, 0xfd];
+
+pub fn is_packed(bytes: &[u8]) -> bool {
+    bytes.starts_with(GZIP) || bytes.starts_with(ZSTD)
+}
+
+/// The content of gzip or zstd `bytes`, which may come to `budget` at most. Others are unchanged.
+pub fn unpack(bytes: Bytes, budget: usize) -> Result<Bytes, UnpackError> {
+    let read = |decoder: &mut dyn Read| {
+        let mut content = Vec::new();
+        decoder.take(budget as u64 + 1).read_to_end(&mut content).map(|_| Bytes::from(content))
+    };
+    let content = if bytes.starts_with(GZIP) {
+        read(&mut flate2::bufread::MultiGzDecoder::new(&bytes[..]))
+            .map_err(|error| UnpackError::Damaged("gzip", error))?
+    } else if bytes.starts_with(ZSTD) {
+        zstd::Decoder::with_buffer(&bytes[..])
+            .and_then(|mut decoder| read(&mut decoder))
+            .map_err(|error| UnpackError::Damaged("zstd", error))?
+    } else {
+        bytes
+    };
+    if content.len() > budget { Err(UnpackError::TooLarge) } else { Ok(content) }
+}

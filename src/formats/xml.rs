@@ -1,0 +1,210 @@
+//! XML as a stream of elements, of which a reader takes small ones whole.
+//!
+//! No entity is fetched or expanded, other than XML's own five.
+
+use std::fmt::Display;
+use std::io::{self, BufRead, Read};
+
+use quick_xml::escape::{EscapeError, resolve_xml_entity, unescape};
+use quick_xml::events::{BytesRef, BytesStart, Event};
+
+use super::ReadError;
+use crate::model::limits::{self, excerpt};
+
+/// Elements within one that is taken whole.
+const MOST_DESCENDANTS: usize = 1 << 20;
+
+#[derive(Debug, Default)]
+pub struct Element {
+    /// The name, then each attribute's key and value, back to back.
+    head: String,
+    /// Where each of those ends.
+    ends: Vec<usize>,
+    pub text: String,
+    pub children: Vec<Element>,
+}
+
+impl Element {
+    pub fn name(&self) -> &str {
+        &self.head[..self.ends.first().copied().unwrap_or(0)]
+    }
+
+    pub fn attributes(&self) -> impl Iterator<Item = (&str, &str)> {
+        let pair = |ends: &[usize]| (&self.head[ends[0]..ends[1]], &self.head[ends[1]..ends[2]]);
+        self.ends.windows(3).step_by(2).map(pair)
+    }
+
+    pub fn attribute(&self, key: &str) -> Option<&str> {
+        self.attributes().find(|(name, _)| name.eq_ignore_ascii_case(key)).map(|(_, value)| value)
+    }
+
+    /// An attribute's value, or nothing if it is absent.
+    pub fn get(&self, key: &str) -> &str {
+        self.attribute(key).unwrap_or_default()
+    }
+
+    pub fn child(&self, name: &str) -> Option<&Self> {
+        self.children.iter().find(|child| child.name() == name)
+    }
+
+    pub fn all<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a Self> {
+        self.children.iter().filter(move |child| child.name() == name)
+    }
+}
+
+pub struct Xml<'a> {
+    reader: quick_xml::Reader<Lines<'a>>,
+    buffer: Vec<u8>,
+    depth: usize,
+}
+
+impl<'a> Xml<'a> {
+    pub fn new(input: &'a mut dyn BufRead) -> Self {
+        let mut reader = quick_xml::Reader::from_reader(Lines { input, line: 1 });
+        reader.config_mut().expand_empty_elements = true;
+        reader.config_mut().allow_dangling_amp = true;
+        Self { reader, buffer: Vec::new(), depth: 0 }
+    }
+
+    /// Opens the next child of the open element, or closes the open element if it has no more.
+    /// Element names come in lower case and without their namespace.
+    pub fn next_child(&mut self) -> Result<Option<Element>, ReadError> {
+        self.advance(None)
+    }
+
+    /// Reads the rest of the open element into it.
+    pub fn take(&mut self, mut element: Element) -> Result<Element, ReadError> {
+        self.fill(&mut element, &mut 0)?;
+        Ok(element)
+    }
+
+    /// Passes over the rest of the open element.
+    pub fn skip(&mut self) -> Result<(), ReadError> {
+        while self.next_child()?.is_some() {
+            self.skip()?;
+        }
+        Ok(())
+    }
+
+    pub fn error(&self, cause: impl Display) -> ReadError {
+        ReadError::at_line(self.reader.get_ref().line, cause)
+    }
+
+    fn fill(&mut self, element: &mut Element, descendants: &mut usize) -> Result<(), ReadError> {
+        while let Some(mut child) = self.advance(Some(&mut element.text))? {
+            *descendants += 1;
+            limits::check(*descendants, MOST_DESCENDANTS, "elements in a test")
+                .map_err(|why| self.error(why))?;
+            self.fill(&mut child, descendants)?;
+            element.children.push(child);
+        }
+        Ok(())
+    }
+
+    fn advance(&mut self, text: Option<&mut String>) -> Result<Option<Element>, ReadError> {
+        self.try_advance(text).map_err(|why| self.error(why))
+    }
+
+    fn try_advance(&mut self, mut text: Option<&mut String>) -> Result<Option<Element>, String> {
+        loop {
+            self.buffer.clear();
+            let event =
+                self.reader.read_event_into(&mut self.buffer).map_err(|error| match error {
+                    quick_xml::Error::Syntax(_) => {
+                        format!("the XML is malformed or cut short: {error}")
+                    }
+                    _ => format!("malformed XML: {}", limits::shorten(&error.to_string(), 300)),
+                })?;
+            match (event, &mut text) {
+                (Event::Start(start), _) => {
+                    self.depth += 1;
+                    limits::check(self.depth, limits::NESTING, "levels of nesting")?;
+                    return open(&start).map(Some);
+                }
+                (Event::End(_), _) => {
+                    self.depth -= 1;
+                    return Ok(None);
+                }
+                (Event::Eof, _) if self.depth == 0 => return Ok(None),
+                (Event::Eof, _) => {
+                    return Err("the XML is cut short: it ends inside an element".into());
+                }
+                (Event::Text(piece), Some(text)) => text.push_str(&piece.xml10_content()),
+                (Event::CData(piece), Some(text)) => text.push_str(&piece.xml10_content()),
+                (Event::GeneralRef(reference), Some(text)) => push_reference(text, &reference)?,
+                (Event::GeneralRef(reference), None) if self.depth > 0 => {
+                    push_reference(&mut String::new(), &reference)?;
+                }
+                _ => {}
+            }
+        }
+    }
+}
+
+fn open(start: &BytesStart) -> Result<Element, String> {
+    let mut head = String::with_capacity(start.len());
+    head.push_str(start.local_name().into_inner());
+    head.make_ascii_lowercase();
+    let mut ends = Vec::with_capacity(9);
+    ends.push(head.len());
+    for attribute in start.attributes().with_checks(false) {
+        let attribute = attribute.map_err(|error| format!("malformed XML: {error}"))?;
+        head.push_str(attribute.key.into_inner());
+        ends.push(head.len());
+        match unescape(&attribute.value) {
+            Ok(value) => head.push_str(&value),
+            Err(EscapeError::UnrecognizedEntity(_, name)) => return Err(unknown_entity(&name)),
+            // Test output holds characters that XML forbids, such as `&#0;`.
+            Err(_) => head.push_str(&attribute.value),
+        }
+        ends.push(head.len());
+    }
+    Ok(Element { head, ends, ..Element::default() })
+}
+
+fn push_reference(text: &mut String, reference: &BytesRef) -> Result<(), String> {
+    if reference.is_char_ref() {
+        text.push(
+            reference.resolve_char_ref().ok().flatten().unwrap_or(char::REPLACEMENT_CHARACTER),
+        );
+    } else {
+        text.push_str(resolve_xml_entity(reference).ok_or_else(|| unknown_entity(reference))?);
+    }
+    Ok(())
+}
+
+fn unknown_entity(name: &str) -> String {
+    format!(
+        "the entity `&{};` is not one of XML's own, and others are never expanded",
+        excerpt(name)
+    )
+}
+
+/// Counts the lines that the parser has consumed.
+struct Lines<'a> {
+    input: &'a mut dyn BufRead,
+    line: usize,
+}
+
+impl Read for Lines<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let amount = self.fill_buf()?.read(buffer)?;
+        self.consume(amount);
+        Ok(amount)
+    }
+}
+
+impl BufRead for Lines<'_> {
+    fn fill_buf(&mut self) -> io::Result<&[u8]> {
+        self.input.fill_buf()
+    }
+
+    fn consume(&mut self, amount: usize) {
+        if amount > 0
+            && let Ok(buffer) = self.input.fill_buf()
+        {
+            self.line += memchr::memchr_iter(b'\n', &buffer[..amount]).count();
+        }
+        self.input.consume(amount);
+    }
+}

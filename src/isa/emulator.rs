@@ -1,0 +1,123 @@
+//! Intel SDE and QEMU: which machine a command line emulates, and which command emulates a feature.
+
+use super::cpu::CPUS;
+use super::{Arch, Cpu, FeatureSet};
+
+/// Chips that SDE knows and the CPU table does not.
+const OTHER_SDE_FLAGS: [&str; 16] = [
+    "-quark", "-p4", "-p4p", "-mrm", "-pnr", "-slt", "-slm", "-glm", "-glp", "-tnt", "-snr",
+    "-cnl", "-knl", "-knm", "-gnr256", "-future",
+];
+
+#[derive(Debug, PartialEq)]
+pub struct Emulator {
+    pub arch: Option<Arch>,
+    pub guest: Guest,
+}
+
+/// The CPU that an emulated program sees.
+#[derive(Debug, PartialEq)]
+pub enum Guest {
+    Chip(FeatureSet),
+    /// The command picks a CPU, but not one that the table describes.
+    Undescribed,
+    Unstated,
+}
+
+impl Emulator {
+    /// Reads a command line such as `sde64 -srf -mix` or `qemu-aarch64 -cpu neoverse-n1`.
+    pub fn read(command: &str) -> Self {
+        let lowered = command.to_lowercase();
+        let words: Vec<_> = lowered.split_whitespace().take_while(|word| *word != "--").collect();
+        if let Some((_, program)) = words.iter().find_map(|word| word.rsplit_once("qemu")) {
+            return Self::qemu(program, &words);
+        }
+        let chip = CPUS.iter().find(|cpu| cpu.sde_flags.iter().any(|flag| words.contains(flag)));
+        let guest = match chip {
+            Some(cpu) => Guest::Chip(cpu.features.clone()),
+            None if OTHER_SDE_FLAGS.iter().any(|flag| words.contains(flag)) => Guest::Undescribed,
+            None => Guest::Unstated,
+        };
+        let is_sde = guest != Guest::Unstated || words.iter().any(|word| word.contains("sde"));
+        Self { arch: is_sde.then_some(Arch::X86_64), guest }
+    }
+
+    fn qemu(program: &str, words: &[&str]) -> Self {
+        let arch = program.split('-').map(Arch::named).find(|arch| Arch::KNOWN.contains(arch));
+        let model = words.iter().skip_while(|word| **word != "-cpu").nth(1);
+        let cpu = CPUS.iter().find(|cpu| {
+            cpu.qemu_model
+                .zip(model)
+                .is_some_and(|(known, model)| known.eq_ignore_ascii_case(model))
+        });
+        let Some(cpu) = cpu else { return Self { arch, guest: Guest::Undescribed } };
+        // A model's name adds no instructions that QEMU's translator lacks.
+        let emulated =
+            cpu.features.filter(|f| f.row(&cpu.arch).is_some_and(|row| row.qemu != "no"));
+        Self { arch: Some(cpu.arch.clone()), guest: Guest::Chip(emulated) }
+    }
+
+    /// Commands that run code which needs `features`, whatever the host has.
+    pub fn commands_for(features: &FeatureSet, arch: Option<&Arch>) -> Vec<String> {
+        let cpus = Cpu::having(features, arch);
+        let sde =
+            cpus.iter().find_map(|cpu| cpu.sde_flags.first()).map(|flag| format!("sde {flag}"));
+        sde.into_iter().chain(arch.and_then(|arch| qemu_command(features, arch, &cpus))).collect()
+    }
+}
+
+fn qemu_command(features: &FeatureSet, arch: &Arch, cpus: &[&Cpu]) -> Option<String> {
+    let versions: Vec<_> =
+        features.iter().map(|feature| Some(feature.row(arch)?.qemu)).collect::<Option<_>>()?;
+    if versions.iter().any(|version| ["", "no"].contains(version)) {
+        return None;
+    }
+    let model = match arch {
+        Arch::X86_64 => cpus.iter().find_map(|cpu| cpu.qemu_model).unwrap_or("max"),
+        Arch::Aarch64 => "max",
+        Arch::Riscv64 => "rv64,v=true,Zfh=true",
+        Arch::Other(_) => return None,
+    };
+    let version = if versions.contains(&"10") { " (QEMU 10 or later)" } else { "" };
+    Some(format!("qemu-{arch} -cpu {model}{version}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn commands(features: &str) -> Vec<String> {
+        let features = FeatureSet::named([features]);
+        Emulator::commands_for(&features, features.arch().as_ref())
+    }
+
+    fn guest_has(command: &str, feature: &str) -> Option<bool> {
+        match Emulator::read(command).guest {
+            Guest::Chip(features) => Some(FeatureSet::named([feature]).is_subset(&features)),
+            Guest::Undescribed | Guest::Unstated => None,
+        }
+    }
+
+    #[test]
+    fn offers_the_plainest_chip_and_qemu_only_where_it_works() {
+        assert_eq!(commands("fma avxvnniint8"), ["sde -srf"]);
+        assert_eq!(commands("amx-int8"), ["sde -spr"]);
+        assert_eq!(commands("avx512f"), ["sde -skx"]);
+        assert_eq!(commands("avx2"), ["sde -hsw", "qemu-x86_64 -cpu Haswell"]);
+        assert_eq!(commands("sme2"), ["qemu-aarch64 -cpu max (QEMU 10 or later)"]);
+        assert!(commands("fma4").is_empty());
+    }
+
+    #[test]
+    fn reads_the_chip_from_a_command_line() {
+        assert_eq!(guest_has("/opt/sde64 -srf -mix -- ./test -spr", "avxneconvert"), Some(true));
+        assert_eq!(guest_has("sde -spr", "avxneconvert"), Some(false));
+        assert_eq!(guest_has("qemu-x86_64 -cpu Skylake-Server", "avx2"), Some(true));
+        assert_eq!(guest_has("qemu-x86_64 -cpu Skylake-Server", "avx512f"), Some(false));
+        assert_eq!(Emulator::read("sde -future").guest, Guest::Undescribed);
+        assert_eq!(
+            Emulator::read("qemu-aarch64-static -cpu max"),
+            Emulator { arch: Some(Arch::Aarch64), guest: Guest::Undescribed }
+        );
+    }
+}

@@ -1,0 +1,16 @@
+//! Features, CPUs and emulators, from the tables in `tables/`.
+
+mod arch;
+mod cpu;
+mod emulator;
+mod feature;
+mod feature_set;
+mod level;
+mod table;
+pub mod xed;
+
+pub use arch::Arch;
+pub use cpu::Cpu;
+pub use emulator::{Emulator, Guest};
+pub use feature::Feature;
+pub use feature_set::FeatureSet;

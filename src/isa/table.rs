@@ -1,0 +1,22 @@
+//! Reads the embedded tables.
+
+/// The rows of a tab-separated table, without its comments and its header.
+///
+/// The tables are part of the source and every test loads them, so a bad row may panic.
+pub fn rows<const COLUMNS: usize>(
+    table: &'static str,
+) -> impl Iterator<Item = [&'static str; COLUMNS]> {
+    table.lines().filter(|line| !line.starts_with('#')).skip(1).map(|line| {
+        let cells: Vec<_> = line.split('\t').collect();
+        cells.try_into().unwrap_or_else(|_| panic!("expected {COLUMNS} columns in {line:?}"))
+    })
+}
+
+pub fn list(cell: &'static str) -> impl Iterator<Item = &'static str> + Clone {
+    cell.split(',').filter(|item| !item.is_empty())
+}
+
+/// What is left of a name without case and punctuation, so `AVX-VNNI` meets `avx_vnni`.
+pub fn spelling(name: &str) -> String {
+    name.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
+}

@@ -1,0 +1,84 @@
+//! A report's results in columns, as they are stored and as views read them.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Contents, NameId, Names, Status, Values};
+use crate::isa::FeatureSet;
+
+/// What every view needs of a report's results. Attempts are sorted by test, and then in the order
+/// in which they were made; an attempt is known by its index.
+#[derive(Debug, Default, PartialEq)]
+pub struct Attempts {
+    pub tests: Vec<NameId>,
+    pub statuses: Vec<Status>,
+    pub values: BTreeMap<usize, Values>,
+    /// Tests that exist, whether or not they ran. Sorted.
+    pub listed: Vec<NameId>,
+}
+
+/// What only a test's own page needs, by the index of the attempt.
+#[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Notes {
+    pub microseconds: Vec<Option<u64>>,
+    pub notes: BTreeMap<usize, Note>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Note {
+    pub message: String,
+    pub retried: bool,
+    pub requires: FeatureSet,
+    pub kernels: Vec<String>,
+    pub missing: Vec<String>,
+}
+
+impl Attempts {
+    /// Splits `contents`, all of whose names are in `names`.
+    pub fn split(contents: Contents, names: &Names) -> (Self, Notes) {
+        let mut results: Vec<_> = contents
+            .results
+            .into_iter()
+            .filter_map(|result| Some((names.id(&result.test)?, result)))
+            .collect();
+        results.sort_by_key(|(test, _)| *test);
+
+        let (mut attempts, mut notes) = (Self::default(), Notes::default());
+        for (index, (test, result)) in results.into_iter().enumerate() {
+            attempts.tests.push(test);
+            attempts.statuses.push(result.status);
+            notes.microseconds.push(result.seconds.map(|seconds| (seconds * 1e6).round() as u64));
+            if result.detail.is_none() && !result.retried {
+                continue;
+            }
+            let detail = *result.detail.unwrap_or_default();
+            if !detail.values.is_empty() {
+                attempts.values.insert(index, detail.values);
+            }
+            let note = Note {
+                message: detail.message,
+                retried: result.retried,
+                requires: detail.requires,
+                kernels: detail.kernels,
+                missing: detail.missing,
+            };
+            notes.notes.insert(index, note);
+        }
+        attempts.listed = contents.tests.iter().filter_map(|test| names.id(test)).collect();
+        attempts.listed.sort_unstable();
+        attempts.listed.dedup();
+        (attempts, notes)
+    }
+
+    /// The indices of the attempts at `test`.
+    pub fn of(&self, test: NameId) -> Range<usize> {
+        let start = self.tests.partition_point(|other| *other < test);
+        start..start + self.tests[start..].iter().take_while(|other| **other == test).count()
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (NameId, Status)> {
+        self.tests.iter().copied().zip(self.statuses.iter().copied())
+    }
+}

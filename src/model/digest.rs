@@ -1,0 +1,11 @@
+use serde::Serialize;
+use sha2::{Digest, Sha256};
+
+/// SHA-256, in hex.
+pub fn digest(bytes: impl AsRef<[u8]>) -> String {
+    hex::encode(Sha256::digest(bytes))
+}
+
+pub fn digest_json(value: &impl Serialize) -> String {
+    digest(serde_json::to_vec(value).expect("the model's maps have text for keys"))
+}

@@ -1,0 +1,95 @@
+use std::fmt;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{Dimensions, Labels, Machine, words};
+use crate::isa::Cpu;
+
+words! {
+    pub enum Mode as "mode" {
+        Native = "native",
+        Emulated = "emulated",
+        CompileOnly = "compile-only",
+    }
+}
+
+words! {
+    pub enum Outcome as "outcome" {
+        Complete = "complete",
+        BuildError = "build-error",
+        Crashed = "crashed",
+        Timeout = "timeout",
+    }
+}
+
+/// Where, when and on what a report was made.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Envelope {
+    pub commit: String,
+    pub branch: Option<String>,
+    pub pr: Option<u64>,
+    pub run: Option<String>,
+    pub url: Option<String>,
+    pub started_at: Timestamp,
+    pub labels: Labels,
+    pub machine: Machine,
+    pub mode: Mode,
+    pub emulator: Option<String>,
+    pub outcome: Outcome,
+}
+
+/// The history that a report belongs to.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Line {
+    /// Neither a branch nor a pull request was named: the default branch, whichever that is.
+    Unnamed,
+    Branch(String),
+    PullRequest(u64),
+}
+
+impl fmt::Display for Line {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Unnamed => f.write_str("the default branch"),
+            Self::Branch(name) => write!(f, "branch {name}"),
+            Self::PullRequest(number) => write!(f, "pull request {number}"),
+        }
+    }
+}
+
+impl Envelope {
+    pub fn line(&self) -> Line {
+        match (self.pr, &self.branch) {
+            (Some(number), _) => Line::PullRequest(number),
+            (None, Some(branch)) => Line::Branch(branch.clone()),
+            (None, None) => Line::Unnamed,
+        }
+    }
+
+    /// The commit as pages show it: a full hash is cut to seven digits.
+    pub fn short_commit(&self) -> &str {
+        let is_hash = self.commit.len() >= 20 && self.commit.bytes().all(|b| b.is_ascii_hexdigit());
+        if is_hash { &self.commit[..7] } else { &self.commit }
+    }
+
+    /// What conditions and columns can ask of it. A label beats a fact, and a fact a built-in.
+    pub fn dimensions(&self) -> Dimensions {
+        let machine = &self.machine;
+        let built_in = [
+            ("arch", machine.arch.as_ref().map(|arch| arch.name())),
+            ("cpu", machine.cpu.as_deref()),
+            ("vendor", machine.cpu.as_deref().and_then(Cpu::vendor_of)),
+            ("mode", Some(self.mode.word())),
+            ("emulator", self.emulator.as_deref()),
+            ("commit", Some(&self.commit)),
+            ("simd", machine.effective().and_then(|features| features.simd())),
+        ];
+        let built_in = built_in.into_iter().filter_map(|(key, value)| Some((key, value?)));
+        let stated = machine.facts.iter().chain(self.labels.iter());
+        let values = built_in.chain(stated.map(|(key, value)| (key.as_str(), value.as_str())));
+        let mut merged = Labels::default();
+        merged.extend(values.map(|(key, value)| (key.to_owned(), value.to_owned())));
+        Dimensions { values: merged, machine: machine.clone() }
+    }
+}

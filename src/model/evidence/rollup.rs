@@ -1,0 +1,183 @@
+use std::cmp::Ordering;
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
+
+use roaring::RoaringBitmap;
+use serde::{Deserialize, Serialize};
+
+use super::{Lists, RawEvidence, Scope, Silence, Zeros};
+use crate::isa::Feature;
+use crate::model::{
+    Completeness, Glob, Header, Histogram, NameId, Names, Outcome, Position, Stamp,
+};
+
+/// All that is known of what executed on one setup. Each sighting keeps its newest report.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Evidence {
+    /// The report that started last.
+    pub latest: Stamp,
+    /// Each test that ever ran, under the newest run that ran it.
+    pub ran: Vec<(Stamp, RoaringBitmap)>,
+    /// Features executed anywhere in the process.
+    pub features: BTreeMap<Feature, Stamp>,
+    pub entered: BTreeMap<Scope, BTreeMap<NameId, Trail>>,
+    /// Kernels that a result says it ran.
+    pub named: BTreeMap<NameId, Stamp>,
+    /// Mnemonics executed, by the features that did not execute beside them: `vpdpbusd` belongs to
+    /// two extensions, and is no witness of the one that stood at zero.
+    pub mnemonics: BTreeMap<(Scope, Zeros<Feature>), BTreeMap<String, Stamp>>,
+    pub watches: BTreeMap<WatchKey, Watch>,
+}
+
+/// What was seen of one kernel.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Trail {
+    pub entered: Stamp,
+    pub features: BTreeMap<Feature, Stamp>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct WatchKey {
+    pub tool: Option<String>,
+    pub binary: Option<Glob>,
+    pub tests: Option<Glob>,
+}
+
+/// The histograms of one kind from the newest run that has any: one for each process and shard.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Watch {
+    pub position: Position,
+    pub views: Vec<View>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct View {
+    pub stamp: Stamp,
+    pub scope: Scope,
+    pub silence: Silence,
+    /// The tests of the histogram's own report. With none, it stands for its whole run.
+    pub tests: RoaringBitmap,
+    /// The kernels that the histogram's own report declared, by binary.
+    pub declared: BTreeMap<String, RoaringBitmap>,
+}
+
+impl Evidence {
+    pub fn of(header: &Header, raw: &RawEvidence, lists: &Lists, names: &Names) -> Self {
+        let stamp = header.stamp();
+        let mut evidence = Self {
+            latest: stamp,
+            ran: Vec::from_iter((!raw.ran.is_empty()).then(|| (stamp, raw.ran.clone()))),
+            features: BTreeMap::new(),
+            entered: BTreeMap::new(),
+            named: raw.named.iter().map(|kernel| (kernel, stamp)).collect(),
+            mnemonics: BTreeMap::new(),
+            watches: BTreeMap::new(),
+        };
+        let ids =
+            |list: &[crate::model::Kernel]| list.iter().filter_map(|k| names.id(&k.name)).collect();
+        let declared: BTreeMap<_, _> =
+            lists.iter().map(|(binary, (_, list))| (binary.clone(), ids(&list.0))).collect();
+        let finished = header.envelope.outcome == Outcome::Complete;
+        for histogram in &raw.histograms {
+            evidence.add_sightings(histogram, stamp, names);
+            let key = WatchKey {
+                tool: histogram.tool.clone(),
+                binary: histogram.binary.clone(),
+                tests: histogram.tests.clone().filter(|tests| tests.as_str() != "*"),
+            };
+            let watch = Watch { position: stamp.position, views: Vec::new() };
+            evidence.watches.entry(key).or_insert(watch).views.push(View {
+                stamp,
+                scope: Scope::of(histogram),
+                silence: if finished { Silence::of(histogram) } else { Silence::cut_short() },
+                tests: raw.ran.clone(),
+                declared: declared.clone(),
+            });
+        }
+        evidence
+    }
+
+    fn add_sightings(&mut self, histogram: &Histogram, stamp: Stamp, names: &Names) {
+        let seen = |features: crate::isa::FeatureSet| -> Vec<_> {
+            features.iter().map(|feature| (feature.clone(), stamp)).collect()
+        };
+        self.features.extend(seen(histogram.executed_features()));
+
+        for (name, counts, function) in histogram.entered() {
+            let Some(kernel) = names.id(name) else { continue };
+            let images = function.iter().flat_map(|function| &function.images);
+            let mut scopes: Vec<_> = images.map(|image| Scope::binary(image)).collect();
+            if scopes.is_empty() {
+                scopes.push(Scope::of(histogram));
+            }
+            for scope in scopes {
+                let trail = Trail { entered: stamp, features: BTreeMap::new() };
+                let trail = self.entered.entry(scope).or_default().entry(kernel).or_insert(trail);
+                trail.features.extend(seen(counts.executed()));
+            }
+        }
+
+        // A complete list of kernels says more of each than a witness could.
+        let mnemonics = histogram.executed_mnemonics();
+        if !mnemonics.is_empty() && !histogram.is_complete(Completeness::Kernels) {
+            let context = (Scope::of(histogram), Zeros::of_features(histogram));
+            let sightings = mnemonics.into_iter().map(|mnemonic| (mnemonic, stamp));
+            self.mnemonics.entry(context).or_default().extend(sightings);
+        }
+    }
+
+    /// Adds `other`. The order in which reports are added makes no difference.
+    pub fn merge(&mut self, other: Self) {
+        self.latest = std::cmp::max_by_key(self.latest, other.latest, |it| (it.time(), it.report));
+        other.ran.into_iter().for_each(|(stamp, tests)| self.add_ran(stamp, tests));
+        merge_stamps(&mut self.features, other.features);
+        merge_stamps(&mut self.named, other.named);
+        merge_maps(&mut self.mnemonics, other.mnemonics, merge_stamps);
+        merge_maps(&mut self.entered, other.entered, |trails, others| {
+            merge_maps(trails, others, |trail, other| {
+                trail.entered = trail.entered.newer(other.entered);
+                merge_stamps(&mut trail.features, other.features);
+            });
+        });
+        merge_maps(&mut self.watches, other.watches, |watch, other| {
+            match other.position.compare(watch.position) {
+                Ordering::Greater => *watch = other,
+                Ordering::Equal => watch.views.extend(other.views),
+                Ordering::Less => {}
+            }
+        });
+    }
+
+    fn add_ran(&mut self, mut stamp: Stamp, mut tests: RoaringBitmap) {
+        for (other, others) in &mut self.ran {
+            match stamp.position.compare(other.position) {
+                Ordering::Greater => {}
+                Ordering::Equal => {
+                    stamp = stamp.newer(*other);
+                    tests |= std::mem::take(others);
+                }
+                Ordering::Less => tests -= &*others,
+            }
+        }
+        self.ran.iter_mut().for_each(|(_, others)| *others -= &tests);
+        self.ran.push((stamp, tests));
+        self.ran.retain(|(_, tests)| !tests.is_empty());
+    }
+}
+
+fn merge_stamps<K: Ord>(stamps: &mut BTreeMap<K, Stamp>, others: BTreeMap<K, Stamp>) {
+    merge_maps(stamps, others, |stamp, other| *stamp = stamp.newer(other));
+}
+
+pub(super) fn merge_maps<K: Ord, V>(
+    map: &mut BTreeMap<K, V>,
+    other: BTreeMap<K, V>,
+    merge: impl Fn(&mut V, V),
+) {
+    for (key, value) in other {
+        match map.entry(key) {
+            Entry::Occupied(entry) => merge(entry.into_mut(), value),
+            Entry::Vacant(entry) => _ = entry.insert(value),
+        }
+    }
+}

@@ -1,0 +1,115 @@
+//! What a histogram shows did *not* run, and of which binaries it speaks.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+
+use crate::isa::{Feature, xed};
+use crate::model::{Completeness, Glob, Histogram, binary_stem};
+
+/// The binaries that a histogram watched, by their stems.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Scope {
+    WholeJob,
+    Binary(Glob),
+    /// A whole process, which loaded these.
+    Process(BTreeSet<String>),
+}
+
+impl Scope {
+    pub fn of(histogram: &Histogram) -> Self {
+        match &histogram.binary {
+            Some(binary) => Self::binary(binary.as_str()),
+            None if histogram.images.is_empty() => Self::WholeJob,
+            None => Self::Process(histogram.images.iter().map(|path| binary_stem(path)).collect()),
+        }
+    }
+
+    pub fn binary(path: &str) -> Self {
+        Self::Binary(Glob::new(binary_stem(path)))
+    }
+
+    /// Whether a kernel of `binary` would have been seen. One that names no binary could be in any,
+    /// so watching a single binary does not rule it out.
+    pub fn watched(&self, binary: &str) -> bool {
+        match self {
+            Self::WholeJob => true,
+            Self::Binary(glob) => glob.matches(binary),
+            Self::Process(images) => binary.is_empty() || images.contains(binary),
+        }
+    }
+
+    /// Whether a sighting here can be of a kernel of `binary`.
+    pub fn may_hold(&self, binary: &str) -> bool {
+        binary.is_empty() || self.watched(binary)
+    }
+}
+
+/// The things whose count is zero.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Zeros<T: Ord> {
+    These(BTreeSet<T>),
+    AllBut(BTreeSet<T>),
+}
+
+impl<T: Ord> Zeros<T> {
+    fn none() -> Self {
+        Self::These(BTreeSet::new())
+    }
+
+    pub fn contains(&self, thing: &T) -> bool {
+        match self {
+            Self::These(zeros) => zeros.contains(thing),
+            Self::AllBut(counted) => !counted.contains(thing),
+        }
+    }
+}
+
+impl Zeros<Feature> {
+    pub fn of_features(histogram: &Histogram) -> Self {
+        let executed = histogram.executed_features();
+        let stated = histogram.features.0.keys();
+        let unexecuted = |feature: &&Feature| !executed.contains(feature);
+        if !histogram.is_complete(Completeness::Features) {
+            Self::These(stated.filter(unexecuted).cloned().collect())
+        } else if histogram.tool.as_deref() == Some("sde") {
+            Self::These(xed::countable().iter().chain(stated).filter(unexecuted).cloned().collect())
+        } else {
+            Self::AllBut(executed.iter().cloned().collect())
+        }
+    }
+
+    pub fn rules_out(&self, feature: &Feature) -> bool {
+        self.contains(feature) && (feature.has_own_code() || matches!(self, Self::These(_)))
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Silence {
+    pub features: Zeros<Feature>,
+    pub mnemonics: Zeros<String>,
+    /// A kernel that the histogram does not list was not entered.
+    pub lists_all_kernels: bool,
+}
+
+impl Silence {
+    pub fn of(histogram: &Histogram) -> Self {
+        let executed = histogram.executed_mnemonics();
+        let mnemonics = if histogram.is_complete(Completeness::Mnemonics) {
+            Zeros::AllBut(executed)
+        } else {
+            let stated = histogram.mnemonics.keys().map(|name| name.to_lowercase());
+            Zeros::These(stated.filter(|name| !executed.contains(name)).collect())
+        };
+        Self {
+            features: Zeros::of_features(histogram),
+            mnemonics,
+            lists_all_kernels: histogram.is_complete(Completeness::Kernels),
+        }
+    }
+
+    /// The silence of a job that was cut short, which rules nothing out.
+    pub fn cut_short() -> Self {
+        Self { features: Zeros::none(), mnemonics: Zeros::none(), lists_all_kernels: false }
+    }
+}

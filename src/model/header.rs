@@ -1,0 +1,117 @@
+//! A stored report without its contents, and its place in history.
+
+use std::cmp::Ordering;
+use std::fmt;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{Counts, Envelope};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct ReportId(pub i64);
+
+impl fmt::Display for ReportId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Header {
+    pub id: ReportId,
+    pub envelope: Envelope,
+    pub summary: Summary,
+    pub position: Position,
+    /// Someone retired its target after it arrived.
+    pub retired: bool,
+}
+
+/// What views need to know of a report's contents without reading them.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Summary {
+    pub counts: Counts,
+    /// Attempts that were retried, and that `counts` therefore leaves out.
+    pub retries: u64,
+    pub kernels: u64,
+    pub histograms: u64,
+    /// See [`super::Report::executed`].
+    pub executed: bool,
+    /// See [`super::Report::is_test_job`].
+    pub is_test_job: bool,
+    pub warnings: Vec<String>,
+}
+
+impl Header {
+    pub fn stamp(&self) -> Stamp {
+        let at = self.envelope.started_at.as_microsecond();
+        Stamp { report: self.id, at, position: self.position }
+    }
+}
+
+/// A commit or a run, ordered by its earliest `started_at`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Mark {
+    /// In microseconds. A late shard can lower it, so two marks of one run may differ here.
+    pub at: i64,
+    /// The revision that first saw it: its identity, and the order of ties.
+    pub id: i64,
+}
+
+impl Mark {
+    fn compare(self, other: Self) -> Ordering {
+        if self.id == other.id {
+            Ordering::Equal
+        } else {
+            (self.at, self.id).cmp(&(other.at, other.id))
+        }
+    }
+}
+
+/// Where a report stands among the others.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Position {
+    /// It is on a branch or pull request that is being viewed, and so comes after all of the
+    /// default branch.
+    pub ahead: bool,
+    pub commit: Mark,
+    pub run: Mark,
+}
+
+impl Position {
+    pub fn compare_commits(self, other: Self) -> Ordering {
+        self.ahead.cmp(&other.ahead).then(self.commit.compare(other.commit))
+    }
+
+    pub fn compare(self, other: Self) -> Ordering {
+        self.compare_commits(other).then(self.run.compare(other.run))
+    }
+}
+
+/// The report in which something was seen.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Stamp {
+    pub report: ReportId,
+    /// Its `started_at`, in microseconds.
+    at: i64,
+    pub position: Position,
+}
+
+impl Stamp {
+    pub fn time(self) -> Timestamp {
+        Timestamp::from_microsecond(self.at).unwrap_or_default()
+    }
+
+    pub fn compare(&self, other: &Self) -> Ordering {
+        self.position
+            .compare(other.position)
+            .then((self.at, self.report).cmp(&(other.at, other.report)))
+    }
+
+    #[must_use]
+    pub fn newer(self, other: Self) -> Self {
+        std::cmp::max_by(self, other, Self::compare)
+    }
+}

@@ -1,0 +1,148 @@
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+use super::{Glob, words};
+use crate::isa::{Feature, FeatureSet};
+
+/// Evidence of what executed in one run.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Histogram {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tool: Option<String>,
+    /// The binary that it watched. Absent: the whole job.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub binary: Option<Glob>,
+    /// The tests that it watched. Absent: the whole job.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tests: Option<Glob>,
+    /// The binaries that the process loaded, where the tool lists them.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub images: Vec<String>,
+    /// All instructions executed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub total: Option<u64>,
+    pub features: FeatureCounts,
+    pub mnemonics: BTreeMap<String, u64>,
+    /// Each kernel that was entered, with the features that executed in it.
+    pub kernels: BTreeMap<String, FeatureCounts>,
+    /// More on entries of `kernels`, from a tool that counts by function.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub functions: BTreeMap<String, Function>,
+    pub complete: BTreeSet<Completeness>,
+}
+
+words! {
+    /// A map of a histogram that lists everything that ran.
+    pub enum Completeness as "map" {
+        Features = "features",
+        Mnemonics = "mnemonics",
+        Kernels = "kernels",
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Function {
+    pub images: BTreeSet<String>,
+    pub total: u64,
+    /// Zero calls mean that the counts belong to unnamed code near this symbol.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub calls: Option<u64>,
+}
+
+/// Instructions by feature. Two spellings of one feature add up.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(from = "BTreeMap<String, u64>")]
+pub struct FeatureCounts(pub BTreeMap<Feature, u64>);
+
+impl FeatureCounts {
+    pub fn add(&mut self, feature: Feature, count: u64) {
+        let total = self.0.entry(feature).or_default();
+        *total = total.saturating_add(count);
+    }
+
+    pub fn executed(&self) -> FeatureSet {
+        self.0.iter().filter(|(_, count)| **count > 0).map(|(feature, _)| feature.clone()).collect()
+    }
+}
+
+impl From<BTreeMap<String, u64>> for FeatureCounts {
+    fn from(spelt: BTreeMap<String, u64>) -> Self {
+        let mut counts = Self::default();
+        spelt.into_iter().for_each(|(name, count)| counts.add(Feature::named(&name), count));
+        counts
+    }
+}
+
+impl Histogram {
+    pub fn is_complete(&self, map: Completeness) -> bool {
+        self.complete.contains(&map)
+    }
+
+    /// Every feature with a count, for the process or in a kernel.
+    pub fn executed_features(&self) -> FeatureSet {
+        let mut executed = self.features.executed();
+        self.kernels.values().for_each(|counts| executed.extend(counts.executed().iter().cloned()));
+        executed
+    }
+
+    /// Every mnemonic with a count, in lower case.
+    pub fn executed_mnemonics(&self) -> BTreeSet<String> {
+        self.mnemonics
+            .iter()
+            .filter(|(_, count)| **count > 0)
+            .map(|(name, _)| name.to_lowercase())
+            .collect()
+    }
+
+    /// The kernels that were entered, under each name that a declaration may give them.
+    pub fn entered(&self) -> impl Iterator<Item = (&str, &FeatureCounts, Option<&Function>)> {
+        self.kernels.iter().flat_map(|(name, counts)| {
+            let function = self.functions.get(name);
+            let was_called = function.is_none_or(|function| function.calls != Some(0));
+            let bare = function.and_then(|_| without_signature(name));
+            let names = [Some(name.as_str()), bare].into_iter().flatten();
+            names.filter(move |_| was_called).map(move |name| (name, counts, function))
+        })
+    }
+}
+
+/// `ns::gemm<8>` of the demangled `void ns::gemm<8>(float*) (.constprop.0)`.
+fn without_signature(symbol: &str) -> Option<&str> {
+    const ANONYMOUS: &str = "(anonymous namespace)";
+    let (mut depth, mut start, mut skip_to) = (0_usize, 0, 0);
+    for (offset, character) in symbol.char_indices() {
+        match character {
+            _ if offset < skip_to => {}
+            '(' if symbol[offset..].starts_with(ANONYMOUS) => skip_to = offset + ANONYMOUS.len(),
+            '(' if depth == 0 => {
+                return Some(&symbol[start..offset]).filter(|name| !name.is_empty());
+            }
+            '<' => depth += 1,
+            '>' => depth = depth.saturating_sub(1),
+            ' ' if depth == 0 => start = offset + 1,
+            _ => {}
+        }
+    }
+    None
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_demangled_symbol_is_known_by_its_bare_name_too() {
+        assert_eq!(
+            without_signature("void ns::gemm<int, 8>(float*) (.part.0)"),
+            Some("ns::gemm<int, 8>")
+        );
+        assert_eq!(
+            without_signature("(anonymous namespace)::dot(int)"),
+            Some("(anonymous namespace)::dot")
+        );
+        assert_eq!(without_signature("sgemm_kernel"), None);
+    }
+}

@@ -1,0 +1,115 @@
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::isa::{Arch, FeatureSet};
+
+/// A function that needs features, as a scan or a declaration describes it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Kernel {
+    pub name: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub binary: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub arch: Option<Arch>,
+    /// What its dispatcher checks.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub requires: Option<FeatureSet>,
+    /// What its instructions need.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub uses: Option<FeatureSet>,
+    /// Mnemonics that no other code holds.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub witness: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fingerprint: Option<String>,
+    /// What it and its variants for other ISAs are called. By default, read from its name.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub family: Option<String>,
+    /// It holds little vector code.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub minor: bool,
+}
+
+impl Kernel {
+    /// What a machine must have to run it. Where nobody said, that is what it uses.
+    pub fn required(&self) -> FeatureSet {
+        self.requires.as_ref().or(self.uses.as_ref()).cloned().unwrap_or_default()
+    }
+
+    /// The features whose instructions tell that it did its work.
+    pub fn telling(&self) -> FeatureSet {
+        let required = self.required();
+        let candidates = match &self.uses {
+            Some(uses) => required.closure().filter(|feature| uses.contains(feature)),
+            None => required,
+        };
+        candidates.reduced()
+    }
+
+    /// Its binary's name without folder and version; empty if it names none.
+    pub fn binary_stem(&self) -> String {
+        binary_stem(self.binary.as_deref().unwrap_or_default())
+    }
+}
+
+/// The kernels that one report declares for one binary.
+#[derive(Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct KernelList(pub Vec<Kernel>);
+
+impl KernelList {
+    /// The lists of a report by binary, each sorted, so that equal lists are stored once.
+    pub fn split(kernels: &[Kernel], machine_arch: Option<&Arch>) -> BTreeMap<String, Self> {
+        let mut binaries = BTreeMap::<_, BTreeMap<_, _>>::new();
+        for mut kernel in kernels.iter().cloned() {
+            kernel.arch =
+                kernel.arch.clone().or_else(|| kernel.required().arch()).or(machine_arch.cloned());
+            let key = (kernel.name.clone(), kernel.arch.clone());
+            binaries.entry(kernel.binary_stem()).or_default().insert(key, kernel);
+        }
+        binaries
+            .into_iter()
+            .map(|(stem, list)| (stem, Self(list.into_values().collect())))
+            .collect()
+    }
+}
+
+/// One name for a binary, whichever folder it was in and however its platform ends it.
+pub fn binary_stem(path: &str) -> String {
+    let file = path.rsplit(['/', '\\']).next().unwrap_or(path).to_lowercase();
+    match file.find(".so.") {
+        Some(end) => file[..end + ".so".len()].to_owned(),
+        None => file.strip_suffix(".exe").unwrap_or(&file).to_owned(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn telling(requires: Option<&str>, uses: Option<&str>) -> String {
+        let set = |names| FeatureSet::named([names]);
+        Kernel { requires: requires.map(set), uses: uses.map(set), ..Kernel::default() }
+            .telling()
+            .to_string()
+    }
+
+    #[test]
+    fn telling_features_are_required_used_and_not_implied() {
+        assert_eq!(
+            telling(Some("avx2 fma avxneconvert"), Some("avx avxneconvert")),
+            "avxneconvert"
+        );
+        assert_eq!(telling(Some("avx2 fma"), Some("avx avx2 avxvnniint8")), "avx2");
+        assert_eq!(telling(Some("sse2"), Some("sse")), "sse");
+        assert_eq!(telling(Some("avx2 fma avxvnni"), None), "fma, avxvnni");
+        assert_eq!(telling(None, Some("avx avx512f")), "avx512f");
+    }
+
+    #[test]
+    fn a_binary_is_the_same_in_any_folder() {
+        assert_eq!(binary_stem(r"D:\build\Mlas_Test.exe"), binary_stem("./out/mlas_test"));
+        assert_eq!(binary_stem("/usr/lib/libopenblas.so.0.3"), "libopenblas.so");
+    }
+}

@@ -1,0 +1,89 @@
+use serde::{Deserialize, Serialize};
+
+use super::{Labels, StatedMachine};
+use crate::isa::{Arch, Cpu, Emulator, Feature, FeatureSet, Guest};
+
+/// What a report ran on.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Machine {
+    pub arch: Option<Arch>,
+    pub cpu: Option<String>,
+    /// With all that they imply. `None` where nobody said.
+    pub features: Option<FeatureSet>,
+    /// The features are the CPU table's, and not the machine's own word.
+    pub assumed: bool,
+    pub disabled: FeatureSet,
+    pub facts: Labels,
+}
+
+impl Machine {
+    /// Fills in what was not stated from the emulator's chip, or else the named CPU.
+    pub fn resolve(stated: StatedMachine, emulator: Option<&str>) -> Self {
+        let StatedMachine { arch, cpu, features, disabled, facts } = stated;
+        let listed = cpu.as_deref().and_then(Cpu::named);
+        let emulator = emulator.map(Emulator::read);
+        let arch = arch
+            .or_else(|| features.as_ref()?.arch())
+            .or_else(|| emulator.as_ref()?.arch.clone())
+            .or_else(|| Some(listed?.arch.clone()));
+        let stated_features = features.is_some();
+        let features = features.or_else(|| match emulator.map(|emulator| emulator.guest) {
+            Some(Guest::Chip(features)) => Some(features),
+            Some(Guest::Undescribed) => None,
+            Some(Guest::Unstated) | None => listed
+                .filter(|cpu| Some(&cpu.arch) == arch.as_ref())
+                .map(|cpu| cpu.features.clone()),
+        });
+        let features =
+            features.map(|set| arch.as_ref().map_or_else(|| set.closure(), |arch| set.on(arch)));
+        let assumed = features.is_some() && !stated_features;
+        Self { arch, cpu, features, assumed, disabled: disabled.unwrap_or_default(), facts }
+    }
+
+    /// Its features, less those switched off and all that imply them.
+    pub fn effective(&self) -> Option<FeatureSet> {
+        self.features.as_ref().map(|features| features.without(&self.disabled))
+    }
+
+    /// Whether it can run code that needs `feature`; `None` where that is not known.
+    pub fn has(&self, feature: &Feature) -> Option<bool> {
+        if FeatureSet::from(feature.clone()).without(&self.disabled).is_empty() {
+            return Some(false);
+        }
+        let listed = self.features.as_ref()?.contains(feature);
+        (listed || !self.assumed || Cpu::table_covers(feature)).then_some(listed)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn machine(cpu: &str, emulator: Option<&str>) -> Machine {
+        Machine::resolve(StatedMachine { cpu: Some(cpu.into()), ..Default::default() }, emulator)
+    }
+
+    #[test]
+    fn the_emulators_chip_beats_the_cpu() {
+        let machine = machine("Skylake-SP", Some("sde -srf"));
+        assert!(machine.assumed);
+        assert_eq!(machine.has(&Feature::named("avxneconvert")), Some(true));
+        assert_eq!(machine.has(&Feature::named("avx512f")), Some(false));
+    }
+
+    #[test]
+    fn what_no_table_tells_is_unknown() {
+        assert_eq!(machine("Skylake-SP", Some("sde -future")).features, None);
+        assert_eq!(machine("Xeon 9999", None).features, None);
+        assert_eq!(machine("Zen 3", None).has(&Feature::named("dxil-1-10")), None);
+    }
+
+    #[test]
+    fn a_switch_is_certain_even_where_the_features_are_not() {
+        let machine =
+            Machine { disabled: FeatureSet::switched_off(["X86_V4"]), ..Machine::default() };
+        assert_eq!(machine.has(&Feature::named("avx512vnni")), Some(false));
+        assert_eq!(machine.has(&Feature::named("avx2")), None);
+    }
+}

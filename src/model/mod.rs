@@ -1,0 +1,43 @@
+//! The project's words as types. Nothing here does I/O.
+
+mod attempts;
+mod condition;
+mod digest;
+mod envelope;
+pub mod evidence;
+mod glob;
+mod header;
+mod histogram;
+mod kernel;
+mod labels;
+pub mod limits;
+mod machine;
+mod names;
+mod number;
+mod project;
+mod report;
+pub mod settings;
+mod stated;
+mod status;
+mod value;
+mod word;
+
+pub use attempts::{Attempts, Note, Notes};
+pub use condition::{Condition, Dimensions};
+pub use digest::{digest, digest_json};
+pub use envelope::{Envelope, Line, Mode, Outcome};
+pub use glob::{Glob, Search};
+pub use header::{Header, Mark, Position, ReportId, Stamp, Summary};
+pub use histogram::{Completeness, FeatureCounts, Histogram};
+pub use kernel::{Kernel, KernelList, binary_stem};
+pub use labels::Labels;
+pub use machine::Machine;
+pub use names::{NameId, Names};
+pub use number::{ElementType, Number};
+pub use project::{Project, ProjectId};
+pub use report::{Contents, Detail, Report, TestResult};
+pub use settings::Settings;
+pub use stated::{Stated, StatedMachine};
+pub use status::{Counts, Side, Status};
+pub use value::{Data, Value, Values};
+pub(crate) use word::words;

@@ -1,0 +1,43 @@
+use super::limits::excerpt;
+use super::{Line, Settings};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct ProjectId(pub i64);
+
+/// A project as it stood at one revision.
+#[derive(Clone, Debug)]
+pub struct Project {
+    pub id: ProjectId,
+    pub name: String,
+    pub revision: i64,
+    pub settings: Settings,
+    /// The settings as they were written.
+    pub settings_text: String,
+    /// The first branch that a report named.
+    pub first_branch: Option<String>,
+    pub is_sample: bool,
+}
+
+impl Project {
+    pub fn check_name(name: &str) -> Result<(), String> {
+        let is_valid = name.len() <= 100
+            && name.starts_with(|c: char| c.is_ascii_alphanumeric())
+            && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
+        is_valid.then_some(()).ok_or_else(|| {
+            format!(
+                "`{}` is no project name: use up to 100 letters, digits, `-`, `_` and `.`",
+                excerpt(name)
+            )
+        })
+    }
+
+    pub fn default_branch(&self) -> Option<&str> {
+        self.settings.default_branch.as_deref().or(self.first_branch.as_deref())
+    }
+
+    /// The lines that together are the default branch.
+    pub fn default_lines(&self) -> Vec<Line> {
+        let named = self.default_branch().map(|branch| Line::Branch(branch.to_owned()));
+        [Line::Unnamed].into_iter().chain(named).collect()
+    }
+}

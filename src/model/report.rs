@@ -1,0 +1,110 @@
+use super::{Counts, Envelope, Histogram, Kernel, Mode, Outcome, Status, Summary, Values};
+use crate::isa::FeatureSet;
+
+/// One upload: what one CI job saw at one commit.
+#[derive(Debug)]
+pub struct Report {
+    pub envelope: Envelope,
+    pub contents: Contents,
+}
+
+#[derive(Debug, Default, PartialEq)]
+pub struct Contents {
+    pub results: Vec<TestResult>,
+    /// Tests that exist, whether or not this job ran them.
+    pub tests: Vec<String>,
+    pub kernels: Vec<Kernel>,
+    pub histograms: Vec<Histogram>,
+}
+
+/// One attempt at one test.
+#[derive(Clone, Debug, PartialEq)]
+pub struct TestResult {
+    pub test: String,
+    pub status: Status,
+    /// The tool ran the test again, and its own summary leaves this attempt out.
+    pub retried: bool,
+    pub seconds: Option<f64>,
+    /// Boxed, because nearly every result is a bare pass.
+    pub detail: Option<Box<Detail>>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Detail {
+    pub message: String,
+    pub values: Values,
+    pub requires: FeatureSet,
+    /// Kernels that the test says it ran.
+    pub kernels: Vec<String>,
+    /// What an unsupported test lacked, as its tool spells it.
+    pub missing: Vec<String>,
+}
+
+impl TestResult {
+    pub fn new(test: impl Into<String>, status: Status) -> Self {
+        Self { test: test.into(), status, retried: false, seconds: None, detail: None }
+    }
+
+    #[must_use]
+    pub fn with_seconds(self, seconds: Option<f64>) -> Self {
+        Self { seconds: seconds.filter(|seconds| seconds.is_finite() && *seconds >= 0.0), ..self }
+    }
+
+    #[must_use]
+    pub fn with_detail(self, detail: Detail) -> Self {
+        Self { detail: (detail != Detail::default()).then(|| Box::new(detail)), ..self }
+    }
+}
+
+impl Contents {
+    /// The results by status, as their tools would count them: without attempts that were retried.
+    pub fn counts(&self) -> Counts {
+        self.results.iter().filter(|result| !result.retried).map(|result| result.status).collect()
+    }
+
+    pub fn append(&mut self, other: Self) {
+        // Taking the first list whole spares a copy of what may be millions of results.
+        if self.results.is_empty() {
+            self.results = other.results;
+        } else {
+            self.results.extend(other.results);
+        }
+        self.tests.extend(other.tests);
+        self.kernels.extend(other.kernels);
+        self.histograms.extend(other.histograms);
+    }
+}
+
+impl Report {
+    pub fn summary(&self, warnings: Vec<String>) -> Summary {
+        let counts = self.contents.counts();
+        Summary {
+            counts,
+            retries: self.contents.results.len() as u64 - counts.total(),
+            kernels: self.contents.kernels.len() as u64,
+            histograms: self.contents.histograms.len() as u64,
+            executed: self.executed(),
+            is_test_job: self.is_test_job(),
+            warnings,
+        }
+    }
+
+    /// Whether the job executed anything, and so makes a setup.
+    pub fn executed(&self) -> bool {
+        let Self { envelope, contents } = self;
+        // A job that died without a word may have died inside a kernel.
+        let died = matches!(envelope.outcome, Outcome::Crashed | Outcome::Timeout);
+        envelope.mode != Mode::CompileOnly
+            && (contents.results.iter().any(|result| result.status.side().is_some())
+                || !contents.histograms.is_empty()
+                || (died && envelope.machine.features.is_some()))
+    }
+
+    /// Whether it comes from a test job, as opposed to a scan, a listing or a histogram alone.
+    pub fn is_test_job(&self) -> bool {
+        let Contents { results, tests, kernels, histograms } = &self.contents;
+        !results.is_empty()
+            || self.envelope.outcome != Outcome::Complete
+            || (tests.is_empty() && kernels.is_empty() && histograms.is_empty())
+    }
+}

@@ -1,0 +1,226 @@
+//! The envelope as far as a file or the query string states it, and how such statements combine.
+
+use std::fmt::Display;
+
+use itertools::Itertools;
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::limits::{self, excerpt};
+use super::{Envelope, Labels, Machine, Mode, Outcome};
+use crate::isa::{Arch, FeatureSet};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Stated {
+    pub commit: Option<String>,
+    pub branch: Option<String>,
+    pub pr: Option<u64>,
+    pub run: Option<String>,
+    pub key: Option<String>,
+    pub url: Option<String>,
+    pub started_at: Option<Timestamp>,
+    pub labels: Labels,
+    pub machine: StatedMachine,
+    pub mode: Option<Mode>,
+    pub emulator: Option<String>,
+    pub outcome: Option<Outcome>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct StatedMachine {
+    pub arch: Option<Arch>,
+    pub cpu: Option<String>,
+    pub features: Option<FeatureSet>,
+    pub disabled: Option<FeatureSet>,
+    pub facts: Labels,
+}
+
+impl Stated {
+    /// Sets the field that a query parameter names. `Ok(false)` if there is no such field.
+    ///
+    /// An empty value states nothing: it is what an unset CI variable expands to.
+    pub fn set(&mut self, name: &str, value: &str) -> Result<bool, String> {
+        let text = Some(value).filter(|value| !value.trim().is_empty());
+        let owned = text.map(str::to_owned);
+        match name {
+            "commit" => self.commit = owned,
+            "branch" => {
+                self.branch = text.map(|b| b.strip_prefix("refs/heads/").unwrap_or(b).into())
+            }
+            "pr" => self.pr = text.filter(|text| *text != "false").map(parse_pr).transpose()?,
+            "run" => self.run = owned,
+            "key" => self.key = owned,
+            "url" => self.url = owned,
+            "started_at" => self.started_at = text.map(parse_time).transpose()?,
+            "arch" => self.machine.arch = text.map(Arch::named),
+            "cpu" => self.machine.cpu = owned,
+            "features" => self.machine.features = text.map(|list| FeatureSet::named([list])),
+            "disabled" => self.machine.disabled = text.map(|list| FeatureSet::switched_off([list])),
+            "mode" => self.mode = text.map(str::parse).transpose()?,
+            "emulator" => self.emulator = owned,
+            "outcome" => self.outcome = text.map(str::parse).transpose()?,
+            _ => {
+                let (map, key) = match name.split_once('.') {
+                    Some(("label", key)) => (&mut self.labels, key),
+                    Some(("fact", key)) => (&mut self.machine.facts, key),
+                    _ => return Ok(false),
+                };
+                map.insert(key.to_owned(), value.to_owned());
+            }
+        }
+        Ok(true)
+    }
+
+    /// What named `parts` state together. `self` overrides them, and settles their conflicts.
+    pub fn over(self, parts: &[(&str, &Self)]) -> Result<Self, String> {
+        let parts = Parts(parts);
+        Ok(Self {
+            commit: parts.scalar("commit", self.commit, |it| it.commit.as_ref())?,
+            branch: parts.scalar("branch", self.branch, |it| it.branch.as_ref())?,
+            pr: parts.scalar("pr", self.pr, |it| it.pr.as_ref())?,
+            run: parts.scalar("run", self.run, |it| it.run.as_ref())?,
+            key: parts.scalar("key", self.key, |it| it.key.as_ref())?,
+            url: parts.scalar("url", self.url, |it| it.url.as_ref())?,
+            started_at: parts.scalar("started_at", self.started_at, |it| it.started_at.as_ref())?,
+            labels: parts.map("label", self.labels, |it| &it.labels)?,
+            machine: StatedMachine {
+                arch: parts.scalar("arch", self.machine.arch, |it| it.machine.arch.as_ref())?,
+                cpu: parts.scalar("cpu", self.machine.cpu, |it| it.machine.cpu.as_ref())?,
+                features: self.machine.features.or_else(|| parts.set(|it| &it.machine.features)),
+                disabled: self.machine.disabled.or_else(|| parts.set(|it| &it.machine.disabled)),
+                facts: parts.map("fact", self.machine.facts, |it| &it.machine.facts)?,
+            },
+            mode: parts.scalar("mode", self.mode, |it| it.mode.as_ref())?,
+            emulator: parts.scalar("emulator", self.emulator, |it| it.emulator.as_ref())?,
+            outcome: parts.scalar("outcome", self.outcome, |it| it.outcome.as_ref())?,
+        })
+    }
+
+    /// The whole envelope of a report that arrived at `now`.
+    pub fn complete(self, now: Timestamp, warnings: &mut Vec<String>) -> Result<Envelope, String> {
+        self.check_limits()?;
+        let commit = self.commit.ok_or("`commit` is required: add `?commit=…` to the URL")?;
+        let mode = match (self.mode, &self.emulator) {
+            (Some(Mode::Native), Some(emulator)) => {
+                return Err(format!("`mode` is native, but `emulator` is `{}`", excerpt(emulator)));
+            }
+            (Some(mode), _) => mode,
+            (None, Some(_)) => Mode::Emulated,
+            (None, None) => Mode::Native,
+        };
+        let is_link = |url: &String| {
+            let scheme = url.split_once("://").map(|(scheme, _)| scheme.to_ascii_lowercase());
+            matches!(scheme.as_deref(), Some("http" | "https"))
+        };
+        if self.url.as_ref().is_some_and(|url| !is_link(url)) {
+            warnings.push("`url` is not an http or https link, and was left out".to_owned());
+        }
+        let machine = Machine::resolve(self.machine, self.emulator.as_deref());
+        if let (Some(cpu), None) = (&machine.cpu, &machine.features) {
+            warnings.push(format!(
+                "the features of `{}` are not known: state `features`",
+                excerpt(cpu)
+            ));
+        }
+        Ok(Envelope {
+            commit,
+            branch: self.branch,
+            pr: self.pr,
+            run: self.run,
+            url: self.url.filter(is_link),
+            started_at: self.started_at.map_or(now, |stated| stated.min(now)),
+            labels: self.labels,
+            machine,
+            mode,
+            emulator: self.emulator,
+            outcome: self.outcome.unwrap_or(Outcome::Complete),
+        })
+    }
+
+    fn check_limits(&self) -> Result<(), String> {
+        let Self { commit, branch, run, key, url, labels, machine, emulator, .. } = self;
+        let at = |name: &str, why: String| format!("`{}` is {why}", excerpt(name));
+        for (name, text) in [("commit", commit), ("branch", branch), ("run", run), ("key", key)] {
+            let text = text.as_deref().unwrap_or_default();
+            limits::check(text.len(), limits::IDENTIFIER_BYTES, "bytes")
+                .map_err(|why| at(name, why))?;
+            if text.contains('\0') {
+                return Err(format!("`{name}` holds a NUL character"));
+            }
+        }
+        for (name, map) in [("labels", labels), ("facts", &machine.facts)] {
+            limits::check(map.len(), limits::LABELS, "entries").map_err(|why| at(name, why))?;
+            if map.contains_key("") {
+                return Err(format!("`{name}` has an entry without a key"));
+            }
+        }
+        for (name, set) in [("features", &machine.features), ("disabled", &machine.disabled)] {
+            let count = set.as_ref().map_or(0, FeatureSet::len);
+            limits::check(count, limits::FEATURES, "features").map_err(|why| at(name, why))?;
+        }
+        let texts = [("url", url), ("cpu", &machine.cpu), ("emulator", emulator)];
+        let texts = texts.into_iter().filter_map(|(name, text)| Some((name, text.as_ref()?)));
+        let entries =
+            labels.iter().chain(machine.facts.iter()).map(|(key, text)| (key.as_str(), text));
+        texts.chain(entries).try_for_each(|(name, text)| {
+            limits::check(name.len() + text.len(), limits::LABEL_BYTES, "bytes")
+                .map_err(|why| at(name, why))
+        })
+    }
+}
+
+fn parse_pr(text: &str) -> Result<u64, String> {
+    text.trim().parse().map_err(|_| format!("`{}` is not a pull request's number", excerpt(text)))
+}
+
+fn parse_time(text: &str) -> Result<Timestamp, String> {
+    // In a query string that nobody encoded, the `+` of an offset arrives as a space.
+    let with_plus = text.rsplit_once(' ').map(|(time, offset)| format!("{time}+{offset}"));
+    let parsed = text.parse().ok().or_else(|| with_plus?.parse().ok());
+    parsed.ok_or_else(|| format!("`{}` is not a time such as 2026-12-25T10:00:00Z", excerpt(text)))
+}
+
+struct Parts<'a>(&'a [(&'a str, &'a Stated)]);
+
+impl Parts<'_> {
+    fn scalar<T: Clone + PartialEq + Display>(
+        &self,
+        name: &str,
+        settled: Option<T>,
+        field: impl Fn(&Stated) -> Option<&T>,
+    ) -> Result<Option<T>, String> {
+        if settled.is_some() {
+            return Ok(settled);
+        }
+        let mut values = self.0.iter().filter_map(|(part, stated)| Some((part, field(stated)?)));
+        let Some((first_part, first)) = values.next() else { return Ok(None) };
+        match values.find(|(_, value)| *value != first) {
+            None => Ok(Some(first.clone())),
+            Some((part, value)) => Err(format!(
+                "`{name}` is `{}` in {first_part} but `{}` in {part}: upload them apart, or state `{name}`",
+                excerpt(&first.to_string()),
+                excerpt(&value.to_string()),
+            )),
+        }
+    }
+
+    fn map(
+        &self,
+        prefix: &str,
+        mut settled: Labels,
+        field: fn(&Stated) -> &Labels,
+    ) -> Result<Labels, String> {
+        for key in self.0.iter().flat_map(|(_, stated)| field(stated).keys()).unique() {
+            let name = format!("{prefix}.{key}");
+            let value = self.scalar(&name, settled.get(key).cloned(), |it| field(it).get(key))?;
+            settled.extend(value.map(|value| (key.clone(), value)));
+            limits::check(settled.len(), limits::LABELS, &format!("{prefix}s"))?;
+        }
+        Ok(settled)
+    }
+
+    fn set(&self, field: fn(&Stated) -> &Option<FeatureSet>) -> Option<FeatureSet> {
+        let mut sets = self.0.iter().filter_map(|(_, stated)| field(stated).as_ref()).peekable();
+        sets.peek().is_some().then(|| sets.flatten().cloned().collect())
+    }
+}

@@ -1,0 +1,77 @@
+//! Answers that are costly to make, within one budget of memory.
+//!
+//! Nothing is ever invalidated: a key names either something that cannot change, or the project's
+//! revision. So replicas need not hear of each other's writes.
+
+use std::any::Any;
+use std::sync::Arc;
+
+use quick_cache::sync::DefaultLifecycle;
+use quick_cache::{DefaultHashBuilder, OptionsBuilder, Weighter};
+
+use super::{Error, Result};
+use crate::model::{ProjectId, ReportId};
+
+const BUDGET_BYTES: u64 = 192 << 20;
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub enum Key {
+    Attempts(ReportId),
+    KernelList(ProjectId, String),
+    Selection(ViewKey),
+    Rows(ViewKey),
+    Coverage(ViewKey),
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct ViewKey {
+    pub project: ProjectId,
+    pub revision: i64,
+    pub scope: super::Scope,
+}
+
+#[derive(Clone)]
+struct Entry {
+    value: Arc<dyn Any + Send + Sync>,
+    bytes: usize,
+}
+
+#[derive(Clone)]
+struct BySize;
+
+impl Weighter<Key, Entry> for BySize {
+    fn weight(&self, _: &Key, entry: &Entry) -> u64 {
+        entry.bytes as u64 + 256
+    }
+}
+
+pub struct Cache(quick_cache::sync::Cache<Key, Entry, BySize>);
+
+impl Cache {
+    pub fn new() -> Self {
+        // One shard, so that a single large view may use all of the budget.
+        let mut options = OptionsBuilder::new();
+        let options =
+            options.shards(1).estimated_items_capacity(1000).weight_capacity(BUDGET_BYTES).build();
+        let options = options.expect("the options are complete");
+        Self(quick_cache::sync::Cache::with_options(
+            options,
+            BySize,
+            DefaultHashBuilder::default(),
+            DefaultLifecycle::default(),
+        ))
+    }
+
+    /// The value under `key`. `make` gives it with its rough size in bytes, and runs only once for
+    /// requests that arrive together.
+    pub async fn get<T: Any + Send + Sync>(
+        &self,
+        key: Key,
+        make: impl Future<Output = Result<(T, usize)>>,
+    ) -> Result<Arc<T>> {
+        let make =
+            async { make.await.map(|(value, bytes)| Entry { value: Arc::new(value), bytes }) };
+        let entry = self.0.get_or_insert_async(&key, make).await?;
+        entry.value.downcast().map_err(|_| Error::internal("one cache key was used for two types"))
+    }
+}

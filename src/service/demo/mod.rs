@@ -1,0 +1,47 @@
+//! Sample projects, written here and loaded as any upload is.
+
+mod mlas;
+mod reconvergence;
+
+use serde_json::Value;
+
+use super::{Error, Result, Service, Upload};
+
+struct Sample {
+    name: &'static str,
+    /// Its `isacov.toml`.
+    settings: &'static str,
+    uploads: Vec<Upload>,
+}
+
+impl Service {
+    /// Loading them again changes nothing.
+    pub async fn load_samples(&self) -> Result<()> {
+        for Sample { name, settings, uploads } in [mlas::sample(), reconvergence::sample()] {
+            let project = self.store.ensure_project(name).await?;
+            if project.revision == 0 {
+                self.store.set_settings(project.id, settings, true).await?;
+            } else if !project.is_sample {
+                return Err(Error::Conflict(format!(
+                    "the project `{name}` exists, and is no sample"
+                )));
+            }
+            for upload in uploads {
+                self.ingest(name, upload).await?;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn upload(parameters: &[(&str, &str)], file: Option<Value>) -> Upload {
+    Upload {
+        parameters: parameters
+            .iter()
+            .map(|(name, value)| ((*name).to_owned(), (*value).to_owned()))
+            .collect(),
+        files: Vec::from_iter(
+            file.map(|json| ("results.json".to_owned(), json.to_string().into())),
+        ),
+    }
+}

@@ -1,0 +1,118 @@
+//! Finding what an issue is about, and where it should go.
+
+use itertools::Itertools;
+
+use super::{Error, Result, Service, View};
+use crate::analysis::draft::Draft;
+use crate::analysis::kernels::{Coverage, Judged};
+use crate::isa::Arch;
+use crate::model::limits::excerpt;
+use crate::model::settings::Tracker;
+use crate::model::{NameId, Side, binary_stem};
+
+pub enum Subject {
+    Tests(Vec<String>),
+    Kernel(KernelName),
+}
+
+/// The binary and the arch are needed only where the name alone is ambiguous.
+pub struct KernelName {
+    pub name: String,
+    pub binary: Option<String>,
+    pub arch: Option<Arch>,
+}
+
+impl KernelName {
+    pub fn find<'a>(&self, coverage: &'a Coverage) -> Result<&'a Judged> {
+        let found = coverage.kernels.iter().filter(|judged| {
+            judged.kernel().name == self.name
+                && self
+                    .binary
+                    .as_deref()
+                    .is_none_or(|binary| binary_stem(binary) == judged.entry.binary)
+                && self.arch.as_ref().is_none_or(|arch| judged.kernel().arch.as_ref() == Some(arch))
+        });
+        let name = excerpt(&self.name);
+        // One that names no binary or arch has nothing to add to its name, so it wins a tie.
+        let stated = |judged: &&Judged| {
+            usize::from(!judged.entry.binary.is_empty())
+                + usize::from(judged.kernel().arch.is_some())
+        };
+        match found.min_set_by_key(stated)[..] {
+            [judged] => Ok(judged),
+            [] => Err(Error::NotFound(format!("no kernel is called `{name}`"))),
+            _ => Err(Error::Invalid(format!(
+                "several kernels are called `{name}`: add `binary` or `arch`"
+            ))),
+        }
+    }
+}
+
+impl View {
+    pub fn test(&self, name: &str) -> Result<NameId> {
+        let missing =
+            || Error::NotFound(format!("the selection holds no test `{}`", excerpt(name)));
+        self.selection.test(name).ok_or_else(missing)
+    }
+
+    /// Where an issue could go, the likeliest first. Without settings, that is the repository
+    /// whose GitHub Actions sent the reports.
+    pub fn trackers(&self, subject: &Subject) -> Vec<Tracker> {
+        let tests = match subject {
+            Subject::Tests(names) => {
+                names.iter().filter_map(|name| self.selection.test(name)).collect()
+            }
+            Subject::Kernel(_) => Vec::new(),
+        };
+        let attempts = tests.into_iter().flat_map(|test| self.selection.attempts_at(test));
+        let failing: Vec<_> =
+            attempts.filter(|attempt| attempt.side() == Some(Side::Failing)).collect();
+        let rank = |tracker: &Tracker| match &tracker.when {
+            Some(when)
+                if !failing.is_empty()
+                    && failing.iter().all(|it| when.matches(&it.report.dimensions)) =>
+            {
+                0
+            }
+            None => 1,
+            Some(_) => 2,
+        };
+        let mut trackers: Vec<_> =
+            self.project.settings.trackers.iter().cloned().sorted_by_key(rank).collect();
+        if trackers.is_empty() {
+            let paths = self
+                .whole
+                .present()
+                .filter_map(|it| it.envelope().url.as_ref()?.strip_prefix("https://github.com/"));
+            let repo = paths.filter_map(|path| Some(path.split_once("/actions/")?.0)).next();
+            trackers.extend(repo.and_then(|repo| Tracker::github(repo).ok()));
+        }
+        trackers
+    }
+}
+
+impl Service {
+    /// `link` leads from the issue back to the dashboard.
+    pub async fn draft(&self, view: &View, subject: &Subject, link: &str) -> Result<Draft> {
+        match subject {
+            Subject::Kernel(kernel) => {
+                let coverage = self.coverage(view).await?;
+                Ok(Draft::for_kernel(&coverage, kernel.find(&coverage)?, link))
+            }
+            Subject::Tests(names) => {
+                let tests: Vec<_> =
+                    names.iter().unique().map(|name| view.test(name)).try_collect()?;
+                let mut attempts = tests.iter().flat_map(|test| view.selection.attempts_at(*test));
+                let failure = attempts
+                    .find(|it| it.side() == Some(Side::Failing))
+                    .map(|it| (it.report.header.id, it.index));
+                let log = match failure {
+                    Some((report, index)) => self.store.notes(report).await?.notes.remove(&index),
+                    None => None,
+                };
+                let log = log.map(|note| note.message).filter(|log| !log.is_empty());
+                Ok(Draft::for_tests(&view.selection, &tests, log.as_deref(), link))
+            }
+        }
+    }
+}

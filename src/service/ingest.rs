@@ -1,0 +1,144 @@
+//! From the files of an upload to a stored report.
+
+use bytes::Bytes;
+use itertools::Itertools;
+use jiff::Timestamp;
+
+use super::{Error, Result, Service, compute};
+use crate::formats::{self, UnpackError};
+use crate::model::evidence::names_in;
+use crate::model::limits::{self, excerpt};
+use crate::model::{Outcome, Project, Report, ReportId, Stated, Summary, digest, digest_json};
+use crate::store::{Inserted, NewReport, UploadIdentity};
+
+const MOST_WARNINGS: usize = 50;
+
+pub struct Upload {
+    /// The query string's pairs, which fill in or override the envelope.
+    pub parameters: Vec<(String, String)>,
+    /// Each file's name, for messages, and its content.
+    pub files: Vec<(String, Bytes)>,
+}
+
+pub struct Receipt {
+    pub id: ReportId,
+    /// It was not there before.
+    pub is_new: bool,
+    pub summary: Summary,
+}
+
+struct Parsed {
+    report: Report,
+    summary: Summary,
+    identity: UploadIdentity,
+    files: Vec<(String, Bytes)>,
+}
+
+impl Service {
+    /// Nothing is stored, not even the project, unless the whole upload is good.
+    pub async fn ingest(&self, project: &str, upload: Upload) -> Result<Receipt> {
+        Project::check_name(project).map_err(Error::Invalid)?;
+        let Parsed { report, summary, identity, files } =
+            compute(|| parse(upload, Timestamp::now())).await??;
+        let project = self.store.ensure_project(project).await?.id;
+
+        let inserted = match self.store.find_upload(project, &identity).await? {
+            Some(earlier) => earlier,
+            None => {
+                let names =
+                    self.store.intern(project, names_in(&report.contents).collect()).await?;
+                let summary = summary.clone();
+                let new =
+                    compute(move || NewReport::encode(report, summary, &files, names)).await??;
+                self.store.insert_report(project, &identity, new).await?
+            }
+        };
+        match inserted {
+            Inserted::New(id) => Ok(Receipt { id, is_new: true, summary }),
+            Inserted::Again(id) => Ok(Receipt { id, is_new: false, summary }),
+            Inserted::KeyTaken(id) => Err(Error::Conflict(format!(
+                "the key `{}` belongs to report {id}, whose content differs",
+                excerpt(&identity.key.unwrap_or_default())
+            ))),
+        }
+    }
+}
+
+fn parse(upload: Upload, now: Timestamp) -> Result<Parsed> {
+    let (stated, mut warnings) = read_parameters(&upload.parameters)?;
+    let mut files = unpack(upload.files)?;
+    // A job that did not finish may have nothing to send, or a file that it only began.
+    if stated.outcome.is_some_and(|outcome| outcome != Outcome::Complete) {
+        files.retain(|(_, content)| !matches!(content.trim_ascii(), b"" | b"{}"));
+    } else if files.is_empty() {
+        return Err(Error::Invalid(
+            "the upload is empty; if the job did not finish, state its `outcome`".into(),
+        ));
+    }
+    let parts = files.iter().map(|(name, content)| match formats::read(&content[..]) {
+        Ok(part) => Ok((name.clone(), part)),
+        Err(error) => Err(Error::Invalid(format!("{name}: {error}"))),
+    });
+    let merged = formats::merge(stated, parts.try_collect()?).map_err(Error::Invalid)?;
+    warnings.extend(merged.warnings);
+
+    let stated = merged.stated;
+    let key = stated.key.clone();
+    let hashes: Vec<_> = files.iter().map(|(_, content)| digest(content)).sorted().collect();
+    let content_hash = digest_json(&(hashes, Stated { key: None, ..stated.clone() }));
+    let report = Report {
+        envelope: stated.complete(now, &mut warnings).map_err(Error::Invalid)?,
+        contents: merged.contents,
+    };
+    if report.is_test_job()
+        && report.contents.results.is_empty()
+        && report.envelope.outcome == Outcome::Complete
+    {
+        warnings.push("the upload holds no results".to_owned());
+    }
+    warnings.truncate(MOST_WARNINGS);
+    Ok(Parsed {
+        summary: report.summary(warnings),
+        report,
+        identity: UploadIdentity { key, content_hash },
+        files,
+    })
+}
+
+fn read_parameters(parameters: &[(String, String)]) -> Result<(Stated, Vec<String>)> {
+    let (mut stated, mut warnings) = (Stated::default(), Vec::new());
+    for (name, values) in
+        parameters.iter().map(|(name, value)| (name, value)).into_group_map().into_iter().sorted()
+    {
+        let bad = |why: &str| Error::Invalid(format!("parameter `{}`: {why}", excerpt(name)));
+        let is_list = name == "features" || name == "disabled";
+        if !is_list && !values.iter().all_equal() {
+            return Err(bad("it is given twice, with different values"));
+        }
+        if !stated.set(name, &values.into_iter().unique().join(",")).map_err(|why| bad(&why))? {
+            warnings.push(format!("unknown parameter `{}` was ignored", excerpt(name)));
+        }
+    }
+    Ok((stated, warnings))
+}
+
+/// A file may be compressed by itself, as `results.xml.gz` is.
+fn unpack(files: Vec<(String, Bytes)>) -> Result<Vec<(String, Bytes)>> {
+    let mut budget = limits::UPLOAD_BYTES;
+    let unpacked = files.into_iter().map(|(name, content)| {
+        let content =
+            formats::unpack(content, budget).map_err(|error| Error::unpacking(&name, &error))?;
+        budget -= content.len();
+        Ok((name, content))
+    });
+    unpacked.collect()
+}
+
+impl Error {
+    pub fn unpacking(name: &str, error: &UnpackError) -> Self {
+        match error {
+            UnpackError::TooLarge => Self::TooLarge(format!("{error}, once decompressed")),
+            UnpackError::Damaged(..) => Self::Malformed(format!("{name}: {error}")),
+        }
+    }
+}

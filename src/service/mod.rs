@@ -1,0 +1,99 @@
+//! The use cases: ingest, select, analyse and cache.
+
+mod access;
+mod cache;
+mod coverage;
+mod demo;
+mod drafts;
+mod ingest;
+mod projects;
+mod reports;
+mod select;
+
+pub use access::{Access, SESSION_LENGTH};
+pub use drafts::{KernelName, Subject};
+pub use ingest::{Receipt, Upload};
+pub use reports::{FullReport, Noted};
+pub use select::{Scope, View};
+
+pub use crate::store::Database;
+use crate::store::{self, Store};
+
+pub struct Service {
+    store: Store,
+    cache: cache::Cache,
+    admin_token_hash: String,
+    /// Anyone may read any project.
+    is_public: bool,
+}
+
+pub struct Options {
+    pub database: Database,
+    pub admin_token: Option<String>,
+    pub is_public: bool,
+}
+
+/// Each message is for the user, except those of `Store` and `Internal`.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// The request itself cannot be understood.
+    #[error("{0}")]
+    Malformed(String),
+    /// What it carries cannot be accepted.
+    #[error("{0}")]
+    Invalid(String),
+    #[error("{0}")]
+    TooLarge(String),
+    #[error("{0}")]
+    NotFound(String),
+    #[error("{0}")]
+    Conflict(String),
+    #[error("{0}")]
+    Unauthenticated(String),
+    #[error(transparent)]
+    Store(#[from] store::Error),
+    #[error("{0}")]
+    Internal(String),
+}
+
+impl Error {
+    pub fn internal(cause: impl std::fmt::Display) -> Self {
+        Self::Internal(cause.to_string())
+    }
+
+    /// The database is out of reach or out of room, and the same request may work later.
+    pub fn is_transient(&self) -> bool {
+        matches!(self, Self::Store(store::Error::Database(_)))
+    }
+}
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+impl Service {
+    /// Also returns the admin token, if this start made it.
+    pub async fn start(options: Options) -> Result<(Self, Option<String>)> {
+        let store = Store::open(&options.database).await?;
+        let (admin_token_hash, new_token) =
+            access::admin_token(&store, options.admin_token).await?;
+        let service = Self {
+            store,
+            cache: cache::Cache::new(),
+            admin_token_hash,
+            is_public: options.is_public,
+        };
+        Ok((service, new_token))
+    }
+
+    pub async fn check_health(&self) -> Result<()> {
+        Ok(self.store.ping().await?)
+    }
+
+    pub async fn stop(&self) {
+        self.store.close().await;
+    }
+}
+
+/// Runs work that needs the CPU for long away from the threads that answer requests.
+pub async fn compute<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
+    tokio::task::spawn_blocking(work).await.map_err(Error::internal)
+}

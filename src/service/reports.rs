@@ -1,0 +1,101 @@
+//! Single reports: reading and withdrawing them.
+
+use super::{Error, Result, Service, View};
+use crate::analysis::selection::Attempt;
+use crate::model::{Header, Histogram, NameId, Note, Project, ReportId, Side, Status};
+use crate::store::UploadedFile;
+
+pub struct FullReport {
+    pub header: Header,
+    pub histograms: Vec<Histogram>,
+    pub files: Vec<UploadedFile>,
+}
+
+/// An attempt with what only its own page shows.
+pub struct Noted<'a> {
+    pub attempt: Attempt<'a>,
+    pub note: Note,
+    pub seconds: Option<f64>,
+}
+
+impl Service {
+    pub async fn report(&self, project: &Project, id: ReportId) -> Result<FullReport> {
+        let header = self.header(project, id).await?;
+        let (raw, _) = self.store.evidence(project.id, id).await?;
+        Ok(FullReport {
+            header,
+            histograms: raw.histograms,
+            files: self.store.uploaded_files(id).await?,
+        })
+    }
+
+    /// The first `most` of a report's failing tests.
+    pub async fn failures(
+        &self,
+        project: &Project,
+        header: &Header,
+        most: usize,
+    ) -> Result<Vec<(String, Status)>> {
+        let attempts = self.attempts(header.id).await?;
+        let names = self.store.names(project.id).await?;
+        let failing = attempts.iter().filter(|(_, status)| status.side() == Some(Side::Failing));
+        Ok(failing.take(most).map(|(test, status)| (names.name(test).to_owned(), status)).collect())
+    }
+
+    pub async fn history(
+        &self,
+        project: &Project,
+        revision: i64,
+        offset: usize,
+        limit: usize,
+    ) -> Result<(Vec<Header>, usize)> {
+        Ok(self.store.history(project.id, revision, offset, limit).await?)
+    }
+
+    /// The name and content of a file as it was uploaded.
+    pub async fn uploaded_file(
+        &self,
+        project: &Project,
+        id: ReportId,
+        part: i64,
+    ) -> Result<(String, Vec<u8>)> {
+        self.header(project, id).await?;
+        let file = self.store.uploaded_file(id, part).await?;
+        file.ok_or_else(|| Error::NotFound(format!("report {id} has no file {part}")))
+    }
+
+    pub async fn withdraw(&self, project: &Project, id: ReportId) -> Result<()> {
+        self.store.withdraw_report(project.id, id).await?.then_some(()).ok_or_else(|| no_report(id))
+    }
+
+    /// Every attempt at a test in a view.
+    pub async fn noted_attempts<'a>(&self, view: &'a View, test: NameId) -> Result<Vec<Noted<'a>>> {
+        let mut noted = Vec::new();
+        for report in
+            view.selection.reports.iter().filter(|report| !report.attempts.of(test).is_empty())
+        {
+            let mut notes = self.store.notes(report.header.id).await?;
+            noted.extend(report.attempts_at(test).map(|attempt| {
+                Noted {
+                    note: notes.notes.remove(&attempt.index).unwrap_or_default(),
+                    seconds: notes
+                        .microseconds
+                        .get(attempt.index)
+                        .copied()
+                        .flatten()
+                        .map(|time| time as f64 / 1e6),
+                    attempt,
+                }
+            }));
+        }
+        Ok(noted)
+    }
+
+    async fn header(&self, project: &Project, id: ReportId) -> Result<Header> {
+        self.store.header(project.id, project.revision, id).await?.ok_or_else(|| no_report(id))
+    }
+}
+
+fn no_report(id: ReportId) -> Error {
+    Error::NotFound(format!("there is no report {id}, or it was withdrawn"))
+}

@@ -1,0 +1,239 @@
+//! Choosing the reports that a view shows.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use itertools::Itertools;
+
+use super::cache::{Key, ViewKey};
+use super::{Error, Result, Service, compute};
+use crate::analysis::rows::{Row, rows};
+use crate::analysis::selection::{Presence, Selected, Selection};
+use crate::model::limits::excerpt;
+use crate::model::{Attempts, Condition, Header, Labels, Line, Project, ReportId};
+use crate::store::Head;
+
+/// What a reader asks to see. With nothing set: the default branch's newest runs.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Scope {
+    /// A commit, or a unique prefix of one.
+    pub commit: Option<String>,
+    pub line: Option<Line>,
+    pub filter: Option<Condition>,
+    /// The reports that there were at this revision, which pins pages and permalinks.
+    pub revision: Option<i64>,
+}
+
+#[derive(Clone)]
+pub struct View {
+    pub project: Project,
+    pub scope: Scope,
+    /// The revision whose reports it shows.
+    pub revision: i64,
+    pub selection: Selection,
+    /// Without the filter.
+    pub whole: Arc<Selection>,
+}
+
+impl View {
+    pub(super) fn key(&self) -> ViewKey {
+        ViewKey {
+            project: self.project.id,
+            revision: self.project.revision,
+            scope: self.scope.clone(),
+        }
+    }
+}
+
+type Heads = BTreeMap<Labels, Head>;
+
+impl Service {
+    pub async fn view(&self, project: Project, mut scope: Scope) -> Result<View> {
+        scope.revision = scope.revision.filter(|revision| *revision < project.revision);
+        let revision = scope.revision.unwrap_or(project.revision);
+        let unfiltered = Scope { filter: None, ..scope.clone() };
+        let key = Key::Selection(ViewKey {
+            project: project.id,
+            revision: project.revision,
+            scope: unfiltered,
+        });
+        let whole = self.cache.get(key, self.select(&project, &scope, revision)).await?;
+        let selection =
+            scope.filter.as_ref().map_or_else(|| (*whole).clone(), |filter| whole.filtered(filter));
+        Ok(View { project, scope, revision, selection, whole })
+    }
+
+    pub async fn rows(&self, view: &View) -> Result<Arc<Vec<Row>>> {
+        let make = async {
+            let selection = view.selection.clone();
+            let rows = compute(move || rows(&selection)).await?;
+            let bytes = size_of_val(&rows[..]);
+            Ok((rows, bytes))
+        };
+        self.cache.get(Key::Rows(view.key()), make).await
+    }
+
+    async fn select(
+        &self,
+        project: &Project,
+        scope: &Scope,
+        revision: i64,
+    ) -> Result<(Selection, usize)> {
+        let default_lines = project.default_lines();
+        let other_line = scope.line.clone().filter(|line| !default_lines.contains(line));
+        let is_latest = other_line.is_none() && scope.commit.is_none();
+        let mut expected = self.live_heads(project, revision, &default_lines).await?;
+
+        let lines = other_line.map_or_else(|| default_lines.clone(), |line| vec![line]);
+        let headers = match &scope.commit {
+            Some(prefix) => {
+                self.at_commit(project, revision, prefix, &lines, scope.line.is_some()).await?
+            }
+            None if is_latest => self.runs_of(project, revision, &expected, &lines).await?,
+            None => {
+                let heads = self.live_heads(project, revision, &lines).await?;
+                if heads.is_empty() {
+                    return Err(Error::NotFound(format!("no report belongs to {}", lines[0])));
+                }
+                self.runs_of(project, revision, &heads, &lines).await?
+            }
+        };
+
+        let mut reports = Vec::new();
+        for mut header in headers {
+            header.position.ahead = !default_lines.contains(&header.envelope.line());
+            let attempts = self.attempts(header.id).await?;
+            let is_test_job = header.summary.is_test_job
+                || expected.get(&header.envelope.labels).is_some_and(|head| head.is_test_job);
+            reports.push(Selected::new(
+                header,
+                attempts,
+                if is_test_job { Presence::TestJob } else { Presence::OtherJob },
+            ));
+        }
+        reports.iter().for_each(|report| _ = expected.remove(&report.target));
+        let absent = expected.into_values().filter(|head| head.is_test_job);
+        reports.extend(
+            absent.map(|head| Selected::new(head.header, Arc::default(), Presence::Absent)),
+        );
+        reports.sort_by(|a, b| (&a.target, a.header.id).cmp(&(&b.target, b.header.id)));
+
+        let names = self.store.names(project.id).await?;
+        // A cached selection keeps its attempts and names alive, so it is charged for them.
+        let bytes = reports.iter().map(|report| 4096 + weigh(&report.attempts)).sum::<usize>()
+            + 64 * names.len();
+        let now = self.store.newest_start(project.id, revision).await?.unwrap_or_default();
+        Ok((
+            Selection {
+                names,
+                reports: reports.into_iter().map(Arc::new).collect(),
+                now,
+                is_latest,
+            },
+            bytes,
+        ))
+    }
+
+    /// Liveness is measured within the lines, so that an old branch still has a matrix.
+    async fn live_heads(&self, project: &Project, revision: i64, lines: &[Line]) -> Result<Heads> {
+        let mut heads = Vec::new();
+        for line in lines {
+            heads.extend(self.store.heads(project.id, revision, line).await?);
+        }
+        heads.sort_by(|a, b| a.header.stamp().compare(&b.header.stamp()));
+        let newest =
+            heads.iter().map(|head| head.header.envelope.started_at).max().unwrap_or_default();
+        let mut by_target = Heads::new();
+        by_target.extend(heads.into_iter().map(|head| (head.header.envelope.labels.clone(), head)));
+        by_target.retain(|_, Head { header, .. }| {
+            !header.retired
+                && !project.settings.live_days.passed(header.envelope.started_at, newest)
+        });
+        Ok(by_target)
+    }
+
+    /// All shards and retries of the runs of `heads`.
+    async fn runs_of(
+        &self,
+        project: &Project,
+        revision: i64,
+        heads: &Heads,
+        lines: &[Line],
+    ) -> Result<Vec<Header>> {
+        let mut headers = Vec::new();
+        for commit in
+            heads.values().map(|head| &head.header.envelope.commit).collect::<BTreeSet<_>>()
+        {
+            headers.extend(self.store.headers_at(project.id, revision, commit).await?);
+        }
+        headers.retain(|Header { envelope, .. }| {
+            let head = heads.get(&envelope.labels).map(|head| &head.header.envelope);
+            lines.contains(&envelope.line())
+                && head.is_some_and(|it| (&it.commit, &it.run) == (&envelope.commit, &envelope.run))
+        });
+        Ok(headers)
+    }
+
+    /// Each target's newest run at a commit. Unless `lines` were asked for, they are only preferred.
+    async fn at_commit(
+        &self,
+        project: &Project,
+        revision: i64,
+        prefix: &str,
+        lines: &[Line],
+        only: bool,
+    ) -> Result<Vec<Header>> {
+        let commit = self.resolve_commit(project, revision, prefix).await?;
+        let mut headers = self.store.headers_at(project.id, revision, &commit).await?;
+        let is_on_lines = |header: &Header| lines.contains(&header.envelope.line());
+        if headers.iter().any(is_on_lines) {
+            headers.retain(is_on_lines);
+        } else if only {
+            let line = lines.last().unwrap_or(&Line::Unnamed);
+            return Err(Error::NotFound(format!(
+                "no report at `{}` belongs to {line}",
+                excerpt(&commit)
+            )));
+        }
+        let by_target =
+            headers.into_iter().into_group_map_by(|header| header.envelope.labels.clone());
+        let newest_run =
+            |run: Vec<Header>| run.into_iter().max_set_by(|a, b| a.position.compare(b.position));
+        Ok(by_target.into_values().flat_map(newest_run).collect())
+    }
+
+    async fn resolve_commit(
+        &self,
+        project: &Project,
+        revision: i64,
+        prefix: &str,
+    ) -> Result<String> {
+        let shown = excerpt(prefix);
+        match &self.store.commits_like(project.id, revision, prefix).await?[..] {
+            [] => Err(Error::NotFound(format!("no report has the commit `{shown}`"))),
+            [only] => Ok(only.clone()),
+            [first, ..] if first == prefix => Ok(first.clone()),
+            several => Err(Error::Invalid(format!(
+                "the commit `{shown}` is ambiguous: it begins {}",
+                several.join(", ")
+            ))),
+        }
+    }
+
+    pub(super) async fn attempts(&self, report: ReportId) -> Result<Arc<Attempts>> {
+        let make = async {
+            let attempts = self.store.attempts(report).await?;
+            let bytes = weigh(&attempts);
+            Ok((attempts, bytes))
+        };
+        self.cache.get(Key::Attempts(report), make).await
+    }
+}
+
+fn weigh(attempts: &Attempts) -> usize {
+    let values =
+        attempts.values.values().flat_map(|values| values.observed.iter().chain(&values.expected));
+    5 * attempts.tests.len()
+        + 4 * attempts.listed.len()
+        + values.map(|value| 128 + 16 * value.len()).sum::<usize>()
+}

@@ -1,0 +1,183 @@
+//! What a report holds beside its header: its blobs, its kernel lists and its files.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use sqlx::AnyConnection;
+
+use super::blob::{self, Statuses};
+use super::{Result, Store};
+use crate::model::evidence::{Lists, RawEvidence};
+use crate::model::{Attempts, KernelList, Notes, ProjectId, ReportId};
+
+const STATUSES: &str = "statuses";
+const VALUES: &str = "values";
+const NOTES: &str = "notes";
+const EVIDENCE: &str = "evidence";
+
+pub struct UploadedFile {
+    pub name: String,
+    pub size: i64,
+}
+
+/// A report's contents, encoded before its transaction begins so that the lock is held briefly.
+pub(super) struct Encoded {
+    blobs: Vec<(&'static str, Vec<u8>)>,
+    files: Vec<(UploadedFile, Vec<u8>)>,
+}
+
+impl Encoded {
+    pub fn new(
+        attempts: &Attempts,
+        notes: &Notes,
+        raw: &RawEvidence,
+        files: &[(String, bytes::Bytes)],
+    ) -> Result<Self> {
+        let mut blobs = vec![
+            (STATUSES, blob::pack(&Statuses::of(attempts))?),
+            (NOTES, blob::pack(notes)?),
+            (EVIDENCE, blob::pack_json(raw)?),
+        ];
+        if !attempts.values.is_empty() {
+            blobs.push((VALUES, blob::pack(&attempts.values)?));
+        }
+        let files = files.iter().map(|(name, body)| {
+            let file = UploadedFile { name: name.replace('\0', ""), size: body.len() as i64 };
+            Ok((file, blob::compress(body)?))
+        });
+        Ok(Self { blobs, files: files.collect::<Result<_>>()? })
+    }
+
+    pub async fn insert(self, write: &mut AnyConnection, report: ReportId) -> Result<()> {
+        for (kind, body) in self.blobs {
+            let query =
+                sqlx::query("INSERT INTO report_blobs (report_id, kind, body) VALUES ($1, $2, $3)");
+            query.bind(report.0).bind(kind).bind(body).execute(&mut *write).await?;
+        }
+        for (part, (file, body)) in (0_i64..).zip(self.files) {
+            sqlx::query("INSERT INTO uploads (report_id, part, name, size, body) VALUES ($1, $2, $3, $4, $5)")
+                .bind(report.0)
+                .bind(part)
+                .bind(file.name)
+                .bind(file.size)
+                .bind(body)
+                .execute(&mut *write)
+                .await?;
+        }
+        Ok(())
+    }
+}
+
+impl Store {
+    pub async fn attempts(&self, report: ReportId) -> Result<Attempts> {
+        let query = sqlx::query_as(
+            "SELECT kind, body FROM report_blobs WHERE report_id = $1 AND kind IN ($2, $3)",
+        );
+        let rows: Vec<(String, Vec<u8>)> =
+            query.bind(report.0).bind(STATUSES).bind(VALUES).fetch_all(&self.pool).await?;
+        let blobs: BTreeMap<_, _> = rows.iter().map(|(kind, body)| (kind.as_str(), body)).collect();
+        let Some(statuses) = blobs.get(STATUSES) else { return Ok(Attempts::default()) };
+        let values = blobs.get(VALUES).map(|values| blob::unpack(values)).transpose()?;
+        Ok(Attempts {
+            values: values.unwrap_or_default(),
+            ..blob::unpack::<Statuses>(statuses)?.into_attempts()?
+        })
+    }
+
+    pub async fn notes(&self, report: ReportId) -> Result<Notes> {
+        read_blob(&mut *self.pool.acquire().await?, report, NOTES).await
+    }
+
+    /// A report's evidence, and the kernel lists that it declared.
+    pub async fn evidence(
+        &self,
+        project: ProjectId,
+        report: ReportId,
+    ) -> Result<(RawEvidence, Lists)> {
+        read_evidence(&mut *self.pool.acquire().await?, project, report).await
+    }
+
+    pub async fn kernel_list(&self, project: ProjectId, id: &str) -> Result<KernelList> {
+        read_list(&mut *self.pool.acquire().await?, project, id).await
+    }
+
+    pub async fn uploaded_files(&self, report: ReportId) -> Result<Vec<UploadedFile>> {
+        let query =
+            sqlx::query_as("SELECT name, size FROM uploads WHERE report_id = $1 ORDER BY part");
+        let rows = query.bind(report.0).fetch_all(&self.pool).await?;
+        Ok(rows.into_iter().map(|(name, size)| UploadedFile { name, size }).collect())
+    }
+
+    /// The name and the content of one file of an upload.
+    pub async fn uploaded_file(
+        &self,
+        report: ReportId,
+        part: i64,
+    ) -> Result<Option<(String, Vec<u8>)>> {
+        let query =
+            sqlx::query_as("SELECT name, body FROM uploads WHERE report_id = $1 AND part = $2");
+        let row: Option<(String, Vec<u8>)> =
+            query.bind(report.0).bind(part).fetch_optional(&self.pool).await?;
+        row.map(|(name, body)| Ok((name, blob::decompress(&body)?))).transpose()
+    }
+}
+
+pub(super) async fn insert_lists(
+    write: &mut AnyConnection,
+    project: ProjectId,
+    lists: &Lists,
+) -> Result<()> {
+    for (id, list) in lists.values() {
+        let stored = sqlx::query("SELECT 1 FROM kernel_lists WHERE project_id = $1 AND hash = $2");
+        if stored.bind(project.0).bind(id).fetch_optional(&mut *write).await?.is_none() {
+            let query = sqlx::query(
+                "INSERT INTO kernel_lists (project_id, hash, body) VALUES ($1, $2, $3)",
+            );
+            query
+                .bind(project.0)
+                .bind(id)
+                .bind(blob::pack_json(list)?)
+                .execute(&mut *write)
+                .await?;
+        }
+    }
+    Ok(())
+}
+
+pub(super) async fn read_evidence(
+    connection: &mut AnyConnection,
+    project: ProjectId,
+    report: ReportId,
+) -> Result<(RawEvidence, Lists)> {
+    let raw: RawEvidence = read_blob(connection, report, EVIDENCE).await?;
+    let mut lists = Lists::new();
+    for (binary, id) in &raw.lists {
+        lists.insert(
+            binary.clone(),
+            (id.clone(), Arc::new(read_list(connection, project, id).await?)),
+        );
+    }
+    Ok((raw, lists))
+}
+
+async fn read_list(
+    connection: &mut AnyConnection,
+    project: ProjectId,
+    id: &str,
+) -> Result<KernelList> {
+    let query = sqlx::query_scalar::<_, Vec<u8>>(
+        "SELECT body FROM kernel_lists WHERE project_id = $1 AND hash = $2",
+    );
+    blob::unpack(&query.bind(project.0).bind(id).fetch_one(connection).await?)
+}
+
+async fn read_blob<T>(connection: &mut AnyConnection, report: ReportId, kind: &str) -> Result<T>
+where
+    T: serde::de::DeserializeOwned + Default,
+{
+    let query = sqlx::query_scalar::<_, Vec<u8>>(
+        "SELECT body FROM report_blobs WHERE report_id = $1 AND kind = $2",
+    );
+    let body = query.bind(report.0).bind(kind).fetch_optional(connection).await?;
+    body.map_or_else(|| Ok(T::default()), |body| blob::unpack(&body))
+}

@@ -1,0 +1,125 @@
+//! The few things that differ between the engines: connecting, migrating, and starting to write.
+
+use std::fmt;
+use std::ops::{Deref, DerefMut};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use sqlx::any::AnyPoolOptions;
+use sqlx::migrate::MigrateError;
+use sqlx::{Any, AnyConnection, Connection, Executor, Transaction};
+use tokio::sync::{Mutex, MutexGuard};
+
+use super::{Error, Result, Store};
+
+#[derive(Clone, Debug)]
+pub enum Database {
+    Sqlite(PathBuf),
+    Postgres(String),
+}
+
+impl std::str::FromStr for Database {
+    type Err = String;
+
+    fn from_str(text: &str) -> std::result::Result<Self, String> {
+        match text.split_once("://") {
+            Some(("postgres" | "postgresql", _)) => Ok(Self::Postgres(text.to_owned())),
+            Some(("sqlite", path)) => Ok(Self::Sqlite(path.into())),
+            None if !text.is_empty() => Ok(Self::Sqlite(text.into())),
+            _ => Err("expected a file's path or a postgres:// URL".to_owned()),
+        }
+    }
+}
+
+/// Never shows a URL, which may hold a password.
+impl fmt::Display for Database {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Sqlite(path) => path.display().fmt(f),
+            Self::Postgres(_) => f.write_str("PostgreSQL"),
+        }
+    }
+}
+
+/// `FULL` puts each commit on disk before it is acknowledged.
+const SQLITE_PRAGMAS: &str = "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL";
+
+impl Store {
+    /// Connects, and brings the schema up to date.
+    pub async fn open(database: &Database) -> Result<Self> {
+        sqlx::any::install_default_drivers();
+        let options =
+            AnyPoolOptions::new().max_connections(10).acquire_timeout(Duration::from_secs(10));
+        let (url, migrator, options, sqlite_writer) = match database {
+            Database::Sqlite(path) => {
+                // By way of `.`, so that `:memory:` and `file:…` are plain names.
+                let path = PathBuf::from(".").join(path);
+                let path =
+                    utf8_percent_encode(&path.to_string_lossy(), NON_ALPHANUMERIC).to_string();
+                let options = options.test_before_acquire(false).after_connect(|connection, _| {
+                    Box::pin(async move { connection.execute(SQLITE_PRAGMAS).await.map(drop) })
+                });
+                let migrator = sqlx::migrate!("migrations/sqlite");
+                (format!("sqlite:{path}?mode=rwc"), migrator, options, Some(Mutex::new(())))
+            }
+            Database::Postgres(url) => {
+                (url.clone(), sqlx::migrate!("migrations/postgres"), options, None)
+            }
+        };
+        // A pool would retry until it timed out, and hide the reason.
+        AnyConnection::connect(&url).await?.close().await?;
+        let pool = options.connect(&url).await?;
+        migrator.run(&pool).await.map_err(|error| match error {
+            MigrateError::VersionMissing(_) => Error::TooNew,
+            other => Error::Migration(other),
+        })?;
+        Ok(Self { pool, sqlite_writer, names: Default::default() })
+    }
+
+    pub async fn close(&self) {
+        self.pool.close().await;
+    }
+
+    pub async fn ping(&self) -> Result<()> {
+        sqlx::query("SELECT 1 FROM projects LIMIT 1").execute(&self.pool).await?;
+        Ok(())
+    }
+
+    pub(super) async fn begin_write(&self) -> Result<Write<'_>> {
+        Ok(match &self.sqlite_writer {
+            Some(writer) => {
+                let turn = Some(writer.lock().await);
+                // A plain `BEGIN` that reads and then writes fails at once if another process wrote.
+                Write { transaction: self.pool.begin_with("BEGIN IMMEDIATE").await?, _turn: turn }
+            }
+            None => Write { transaction: self.pool.begin().await?, _turn: None },
+        })
+    }
+}
+
+/// A transaction that may write. Dropping it rolls it back.
+pub(super) struct Write<'a> {
+    transaction: Transaction<'static, Any>,
+    _turn: Option<MutexGuard<'a, ()>>,
+}
+
+impl Write<'_> {
+    pub async fn commit(self) -> Result<()> {
+        Ok(self.transaction.commit().await?)
+    }
+}
+
+impl Deref for Write<'_> {
+    type Target = AnyConnection;
+
+    fn deref(&self) -> &AnyConnection {
+        &self.transaction
+    }
+}
+
+impl DerefMut for Write<'_> {
+    fn deref_mut(&mut self) -> &mut AnyConnection {
+        &mut self.transaction
+    }
+}

@@ -1,0 +1,196 @@
+//! Finding reports. Most queries take a revision, and answer as they would have then.
+
+use jiff::Timestamp;
+use sqlx::FromRow;
+
+use super::{Error, Result, Store};
+use crate::model::{Header, Line, Mark, Position, ProjectId, ReportId};
+
+/// A query for headers, from the reports `r` and their targets `t`.
+macro_rules! select_headers {
+    ($columns:literal, $($rest:expr),+) => {
+        concat!(
+            "SELECT r.id, r.envelope, r.summary, r.commit_at, r.commit_revision, r.run_at, r.run_revision,
+                    r.revision, t.retired_revision", $columns, " FROM ", $($rest),+
+        )
+    };
+}
+pub(super) use select_headers;
+
+/// Report `r` was there at revision `$2`.
+macro_rules! visible {
+    () => {
+        " r.revision <= $2 AND (r.withdrawn_revision IS NULL OR r.withdrawn_revision > $2) "
+    };
+}
+
+macro_rules! reports_where {
+    ($($rest:expr),+) => {
+        select_headers!(
+            "",
+            "reports r JOIN targets t ON t.id = r.target_id WHERE r.project_id = $1 AND",
+            visible!(),
+            $($rest),+
+        )
+    };
+}
+
+#[derive(FromRow)]
+pub(super) struct HeaderRow {
+    id: i64,
+    envelope: String,
+    summary: String,
+    commit_at: i64,
+    commit_revision: i64,
+    run_at: i64,
+    run_revision: i64,
+    revision: i64,
+    retired_revision: i64,
+}
+
+impl TryFrom<HeaderRow> for Header {
+    type Error = Error;
+
+    fn try_from(row: HeaderRow) -> Result<Self> {
+        Ok(Self {
+            id: ReportId(row.id),
+            envelope: serde_json::from_str(&row.envelope).map_err(Error::encoding)?,
+            summary: serde_json::from_str(&row.summary).map_err(Error::encoding)?,
+            position: Position {
+                ahead: false,
+                commit: Mark { at: row.commit_at, id: row.commit_revision },
+                run: Mark { at: row.run_at, id: row.run_revision },
+            },
+            retired: row.revision <= row.retired_revision,
+        })
+    }
+}
+
+/// The last report of a target's newest run.
+pub struct Head {
+    pub header: Header,
+    /// The target is a test job, whether or not this run holds results.
+    pub is_test_job: bool,
+}
+
+#[derive(FromRow)]
+struct HeadRow {
+    #[sqlx(flatten)]
+    header: HeaderRow,
+    test_job: Option<i64>,
+}
+
+pub(super) fn line_key(line: &Line) -> String {
+    match line {
+        Line::Unnamed => String::new(),
+        Line::Branch(name) => format!("branch:{name}"),
+        Line::PullRequest(number) => format!("pr:{number}"),
+    }
+}
+
+fn headers(rows: Vec<HeaderRow>) -> Result<Vec<Header>> {
+    rows.into_iter().map(Header::try_from).collect()
+}
+
+impl Store {
+    pub async fn header(
+        &self,
+        project: ProjectId,
+        revision: i64,
+        id: ReportId,
+    ) -> Result<Option<Header>> {
+        let query = sqlx::query_as::<_, HeaderRow>(reports_where!("AND r.id = $3"));
+        let row =
+            query.bind(project.0).bind(revision).bind(id.0).fetch_optional(&self.pool).await?;
+        row.map(Header::try_from).transpose()
+    }
+
+    /// The head of each target on `line`: one step into an index for each, however long the history.
+    pub async fn heads(&self, project: ProjectId, revision: i64, line: &Line) -> Result<Vec<Head>> {
+        let rows: Vec<HeadRow> = sqlx::query_as(select_headers!(
+            ", (SELECT r.id FROM reports r WHERE r.target_id = t.id AND r.is_test_job = 1
+                AND r.withdrawn_revision IS NULL LIMIT 1) AS test_job",
+            "targets t JOIN reports r ON r.id = (
+                 SELECT r.id FROM reports r WHERE r.target_id = t.id AND r.line = $3 AND",
+            visible!(),
+            "ORDER BY r.commit_at DESC, r.commit_revision DESC, r.run_at DESC, r.run_revision DESC, r.id DESC
+             LIMIT 1) WHERE t.project_id = $1"
+        ))
+        .bind(project.0)
+        .bind(revision)
+        .bind(line_key(line))
+        .fetch_all(&self.pool)
+        .await?;
+        let head = |row: HeadRow| {
+            Ok(Head { header: row.header.try_into()?, is_test_job: row.test_job.is_some() })
+        };
+        rows.into_iter().map(head).collect()
+    }
+
+    /// The reports at a commit, on any line.
+    pub async fn headers_at(
+        &self,
+        project: ProjectId,
+        revision: i64,
+        commit: &str,
+    ) -> Result<Vec<Header>> {
+        let query = sqlx::query_as(reports_where!("AND r.commit_name = $3"));
+        headers(query.bind(project.0).bind(revision).bind(commit).fetch_all(&self.pool).await?)
+    }
+
+    /// A page of all the project's reports, newest first, and how many there are.
+    pub async fn history(
+        &self,
+        project: ProjectId,
+        revision: i64,
+        offset: usize,
+        limit: usize,
+    ) -> Result<(Vec<Header>, usize)> {
+        let page = sqlx::query_as(reports_where!("ORDER BY r.id DESC LIMIT $3 OFFSET $4"));
+        let page = page.bind(project.0).bind(revision).bind(limit as i64).bind(offset as i64);
+        let total = sqlx::query_scalar(concat!(
+            "SELECT COUNT(*) FROM reports r WHERE r.project_id = $1 AND",
+            visible!()
+        ));
+        let total: i64 = total.bind(project.0).bind(revision).fetch_one(&self.pool).await?;
+        Ok((headers(page.fetch_all(&self.pool).await?)?, total as usize))
+    }
+
+    /// The first few commits that begin with `prefix`, in order; so an exact match comes first.
+    pub async fn commits_like(
+        &self,
+        project: ProjectId,
+        revision: i64,
+        prefix: &str,
+    ) -> Result<Vec<String>> {
+        Ok(sqlx::query_scalar(concat!(
+            "SELECT DISTINCT r.commit_name FROM reports r WHERE r.project_id = $1 AND",
+            visible!(),
+            "AND r.commit_name >= $3 AND r.commit_name <= $4 ORDER BY r.commit_name LIMIT 5"
+        ))
+        .bind(project.0)
+        .bind(revision)
+        .bind(prefix)
+        .bind(format!("{prefix}{}", char::MAX))
+        .fetch_all(&self.pool)
+        .await?)
+    }
+
+    /// When the project's newest report started. All ages are measured back from this.
+    pub async fn newest_start(
+        &self,
+        project: ProjectId,
+        revision: i64,
+    ) -> Result<Option<Timestamp>> {
+        let at: Option<i64> = sqlx::query_scalar(concat!(
+            "SELECT r.started_at FROM reports r WHERE r.project_id = $1 AND",
+            visible!(),
+            "ORDER BY r.started_at DESC LIMIT 1"
+        ))
+        .bind(project.0)
+        .bind(revision)
+        .fetch_optional(&self.pool)
+        .await?;
+        at.map(Timestamp::from_microsecond).transpose().map_err(Error::encoding)
+    }
+}

@@ -1,0 +1,54 @@
+//! All SQL, written once for SQLite and PostgreSQL.
+//!
+//! Queries go through sqlx's `Any` driver, so nothing is checked at compile time, and every test
+//! runs on both engines. Bind integers as `i64` only: PostgreSQL keeps a statement's first types.
+
+mod access;
+mod blob;
+mod contents;
+mod engine;
+mod headers;
+mod names;
+mod projects;
+mod reports;
+mod rollups;
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+
+use sqlx::AnyPool;
+
+pub use contents::UploadedFile;
+pub use engine::Database;
+pub use headers::Head;
+pub use reports::{Inserted, NewReport, UploadIdentity};
+pub use rollups::Rollups;
+
+use crate::model::{Names, ProjectId};
+
+pub struct Store {
+    pool: AnyPool,
+    /// SQLite takes one writer at a time. Queueing here is fair, and has no time limit.
+    sqlite_writer: Option<tokio::sync::Mutex<()>>,
+    names: Mutex<HashMap<ProjectId, Arc<Names>>>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Database(#[from] sqlx::Error),
+    #[error("the database was written by a newer isacov; upgrade this one")]
+    TooNew,
+    #[error("cannot migrate the database: {0}")]
+    Migration(sqlx::migrate::MigrateError),
+    #[error("stored data cannot be read or written: {0}")]
+    Encoding(String),
+}
+
+impl Error {
+    fn encoding(cause: impl std::fmt::Display) -> Self {
+        Self::Encoding(cause.to_string())
+    }
+}
+
+type Result<T> = std::result::Result<T, Error>;

@@ -1,0 +1,80 @@
+//! Interning. Every process keeps each project's names in memory, and fetches only new batches.
+
+use std::sync::{Arc, PoisonError};
+
+use itertools::Itertools;
+use sqlx::AnyConnection;
+
+use super::projects::raise_revision;
+use super::{Result, Store, blob};
+use crate::model::{Names, ProjectId};
+
+impl Store {
+    /// All of a project's names, including those of every report read before this call.
+    pub async fn names(&self, project: ProjectId) -> Result<Arc<Names>> {
+        self.refresh_names(&mut *self.pool.acquire().await?, project).await
+    }
+
+    /// The project's names, with all of `wanted` among them.
+    pub async fn intern(&self, project: ProjectId, wanted: Vec<&str>) -> Result<Arc<Names>> {
+        let known = self.known_names(project);
+        let mut new = wanted;
+        new.retain(|name| known.id(name).is_none());
+        if new.is_empty() {
+            return Ok(known);
+        }
+        drop(known);
+
+        let mut write = self.begin_write().await?;
+        raise_revision(&mut write, project).await?;
+        let current = self.refresh_names(&mut write, project).await?;
+        let batch: Vec<_> =
+            new.into_iter().filter(|name| current.id(name).is_none()).unique().collect();
+        if batch.is_empty() {
+            return Ok(current);
+        }
+        sqlx::query("INSERT INTO names (project_id, first_id, batch) VALUES ($1, $2, $3)")
+            .bind(project.0)
+            .bind(current.len() as i64)
+            .bind(blob::pack(&batch)?)
+            .execute(&mut *write)
+            .await?;
+        drop(current);
+        write.commit().await?;
+        self.names(project).await
+    }
+
+    pub(super) async fn refresh_names(
+        &self,
+        connection: &mut AnyConnection,
+        project: ProjectId,
+    ) -> Result<Arc<Names>> {
+        let known = self.known_names(project).len();
+        let batches: Vec<(i64, Vec<u8>)> = sqlx::query_as(
+            "SELECT first_id, batch FROM names WHERE project_id = $1 AND first_id >= $2 ORDER BY first_id",
+        )
+        .bind(project.0)
+        .bind(known as i64)
+        .fetch_all(connection)
+        .await?;
+
+        let mut projects = self.names.lock().unwrap_or_else(PoisonError::into_inner);
+        let names = projects.entry(project).or_default();
+        for (first_id, batch) in batches {
+            // Another task may have added this batch meanwhile.
+            if first_id == names.len() as i64 {
+                Arc::make_mut(names).extend(blob::unpack::<Vec<String>>(&batch)?);
+            }
+        }
+        Ok(names.clone())
+    }
+
+    fn known_names(&self, project: ProjectId) -> Arc<Names> {
+        self.names
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .entry(project)
+            .or_default()
+            .clone()
+    }
+}

@@ -1,0 +1,102 @@
+use sqlx::{AnyConnection, FromRow};
+
+use super::{Error, Result, Store};
+use crate::model::{Labels, Project, ProjectId, digest_json};
+
+#[derive(FromRow)]
+struct ProjectRow {
+    id: i64,
+    name: String,
+    revision: i64,
+    settings: String,
+    first_branch: Option<String>,
+    is_sample: i64,
+}
+
+impl TryFrom<ProjectRow> for Project {
+    type Error = Error;
+
+    fn try_from(row: ProjectRow) -> Result<Self> {
+        Ok(Self {
+            id: ProjectId(row.id),
+            name: row.name,
+            revision: row.revision,
+            settings: row.settings.parse().map_err(Error::Encoding)?,
+            settings_text: row.settings,
+            first_branch: row.first_branch,
+            is_sample: row.is_sample != 0,
+        })
+    }
+}
+
+impl Store {
+    pub async fn project(&self, name: &str) -> Result<Option<Project>> {
+        let query = sqlx::query_as::<_, ProjectRow>("SELECT * FROM projects WHERE name = $1");
+        query.bind(name).fetch_optional(&self.pool).await?.map(Project::try_from).transpose()
+    }
+
+    pub async fn projects(&self) -> Result<Vec<Project>> {
+        let rows =
+            sqlx::query_as::<_, ProjectRow>("SELECT * FROM projects").fetch_all(&self.pool).await?;
+        rows.into_iter().map(Project::try_from).collect()
+    }
+
+    /// The project of this name, made now if there is none.
+    pub async fn ensure_project(&self, name: &str) -> Result<Project> {
+        if let Some(project) = self.project(name).await? {
+            return Ok(project);
+        }
+        let mut write = self.begin_write().await?;
+        let row: ProjectRow = sqlx::query_as(
+            "INSERT INTO projects (name) VALUES ($1)
+             ON CONFLICT (name) DO UPDATE SET name = excluded.name RETURNING *",
+        )
+        .bind(name)
+        .fetch_one(&mut *write)
+        .await?;
+        write.commit().await?;
+        row.try_into()
+    }
+
+    pub async fn set_settings(
+        &self,
+        project: ProjectId,
+        settings: &str,
+        is_sample: bool,
+    ) -> Result<()> {
+        let mut write = self.begin_write().await?;
+        raise_revision(&mut write, project).await?;
+        sqlx::query("UPDATE projects SET settings = $2, is_sample = $3 WHERE id = $1")
+            .bind(project.0)
+            .bind(settings)
+            .bind(i64::from(is_sample))
+            .execute(&mut *write)
+            .await?;
+        write.commit().await
+    }
+
+    /// Retires a target until it reports again. `false` if there is no such target.
+    pub async fn retire_target(&self, project: ProjectId, labels: &Labels) -> Result<bool> {
+        let mut write = self.begin_write().await?;
+        let revision = raise_revision(&mut write, project).await?;
+        let done = sqlx::query(
+            "UPDATE targets SET retired_revision = $3 WHERE project_id = $1 AND hash = $2",
+        )
+        .bind(project.0)
+        .bind(digest_json(labels))
+        .bind(revision)
+        .execute(&mut *write)
+        .await?;
+        write.commit().await?;
+        Ok(done.rows_affected() > 0)
+    }
+}
+
+/// The first step of every write to a project. The row stays locked until the transaction ends, so
+/// a project's writes happen one after another, also across replicas.
+pub(super) async fn raise_revision(write: &mut AnyConnection, project: ProjectId) -> Result<i64> {
+    let query = sqlx::query_scalar(
+        "UPDATE projects SET revision = revision + 1 WHERE id = $1 RETURNING revision",
+    );
+    Ok(query.bind(project.0).fetch_one(write).await?)
+}

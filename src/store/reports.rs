@@ -1,0 +1,280 @@
+//! Adding and withdrawing a report, each in one transaction.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use sqlx::AnyConnection;
+
+use super::contents::{Encoded, insert_lists};
+use super::headers::line_key;
+use super::projects::raise_revision;
+use super::rollups::{self, Slot};
+use super::{Error, Result, Store};
+use crate::model::evidence::{Catalog, Evidence, Lists, RawEvidence, SetupKey};
+use crate::model::{
+    Attempts, Envelope, Header, KernelList, Line, Mark, Names, Position, ProjectId, Report,
+    ReportId, Summary, digest_json,
+};
+
+/// What makes two uploads the same one.
+pub struct UploadIdentity {
+    pub key: Option<String>,
+    pub content_hash: String,
+}
+
+impl UploadIdentity {
+    fn upload_key(&self) -> String {
+        match &self.key {
+            Some(key) => format!("key:{key}"),
+            None => format!("content:{}", self.content_hash),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Inserted {
+    New(ReportId),
+    Again(ReportId),
+    /// The report that has this key, with other content.
+    KeyTaken(ReportId),
+}
+
+/// A report that is ready to be written.
+pub struct NewReport {
+    envelope: Envelope,
+    summary: Summary,
+    raw: RawEvidence,
+    lists: Lists,
+    names: Arc<Names>,
+    encoded: Encoded,
+}
+
+impl NewReport {
+    /// Encodes `report`, all of whose names are in `names`. This is slow, and does no I/O.
+    pub fn encode(
+        report: Report,
+        summary: Summary,
+        files: &[(String, Bytes)],
+        names: Arc<Names>,
+    ) -> Result<Self> {
+        let Report { envelope, mut contents } = report;
+        let lists = KernelList::split(&contents.kernels, envelope.machine.arch.as_ref());
+        let lists =
+            lists.into_iter().map(|(binary, list)| (binary, (digest_json(&list), Arc::new(list))));
+        let lists = lists.collect();
+        let raw = RawEvidence::take(&mut contents, &lists, &names);
+        let (attempts, notes) = Attempts::split(contents, &names);
+        let encoded = Encoded::new(&attempts, &notes, &raw, files)?;
+        Ok(Self { envelope, summary, raw, lists, names, encoded })
+    }
+}
+
+impl Store {
+    /// What uploading this would answer, if it has been uploaded before.
+    pub async fn find_upload(
+        &self,
+        project: ProjectId,
+        identity: &UploadIdentity,
+    ) -> Result<Option<Inserted>> {
+        find_upload(&mut *self.pool.acquire().await?, project, identity).await
+    }
+
+    pub async fn insert_report(
+        &self,
+        project: ProjectId,
+        identity: &UploadIdentity,
+        new: NewReport,
+    ) -> Result<Inserted> {
+        let NewReport { envelope, summary, raw, lists, names, encoded } = new;
+        let mut write = self.begin_write().await?;
+        let revision = raise_revision(&mut write, project).await?;
+        if let Some(earlier) = find_upload(&mut write, project, identity).await? {
+            return Ok(earlier);
+        }
+        let target = ensure_target(&mut write, project, &envelope).await?;
+        let position = place(&mut write, project, &envelope, revision).await?;
+        let line = envelope.line();
+        let setup = summary.executed.then(|| digest_json(&SetupKey::of(&envelope)));
+        let id = sqlx::query_scalar(
+            "INSERT INTO reports (project_id, target_id, revision, upload_key, content_hash, line, commit_name,
+                 run_name, started_at, commit_at, commit_revision, run_at, run_revision, setup, is_test_job,
+                 declares_kernels, envelope, summary)
+             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18) RETURNING id",
+        )
+        .bind(project.0)
+        .bind(target)
+        .bind(revision)
+        .bind(identity.upload_key())
+        .bind(&identity.content_hash)
+        .bind(line_key(&line))
+        .bind(&envelope.commit)
+        .bind(envelope.run.as_deref().unwrap_or_default())
+        .bind(envelope.started_at.as_microsecond())
+        .bind(position.commit.at)
+        .bind(position.commit.id)
+        .bind(position.run.at)
+        .bind(position.run.id)
+        .bind(&setup)
+        .bind(i64::from(summary.is_test_job))
+        .bind(i64::from(!lists.is_empty()))
+        .bind(serde_json::to_string(&envelope).map_err(Error::encoding)?)
+        .bind(serde_json::to_string(&summary).map_err(Error::encoding)?)
+        .fetch_one(&mut *write)
+        .await
+        .map(ReportId)?;
+        encoded.insert(&mut write, id).await?;
+        insert_lists(&mut write, project, &lists).await?;
+        if let Line::Branch(branch) = &line {
+            let query = sqlx::query(
+                "UPDATE projects SET first_branch = $2 WHERE id = $1 AND first_branch IS NULL",
+            );
+            query.bind(project.0).bind(branch).execute(&mut *write).await?;
+        }
+
+        let header = Header { id, envelope, summary, position, retired: false };
+        // Any branch may become the default one, but no pull request can.
+        if !matches!(line, Line::PullRequest(_)) {
+            let slot = |setup| Slot { target, line: line_key(&line), setup };
+            if let Some(setup) = setup {
+                rollups::add(&mut write, &slot(setup), Evidence::of(&header, &raw, &lists, &names))
+                    .await?;
+            }
+            if !lists.is_empty() {
+                rollups::add(
+                    &mut write,
+                    &slot(String::new()),
+                    Catalog::of(&header, &lists, &names),
+                )
+                .await?;
+            }
+        }
+        write.commit().await?;
+        Ok(Inserted::New(id))
+    }
+
+    /// Takes a report and its evidence out of every view. `false` if it is not there.
+    pub async fn withdraw_report(&self, project: ProjectId, id: ReportId) -> Result<bool> {
+        let mut write = self.begin_write().await?;
+        let revision = raise_revision(&mut write, project).await?;
+        let row: Option<(i64, String, Option<String>, i64, String)> = sqlx::query_as(
+            "UPDATE reports SET withdrawn_revision = $3, upload_key = NULL
+             WHERE project_id = $1 AND id = $2 AND withdrawn_revision IS NULL
+             RETURNING target_id, line, setup, declares_kernels, commit_name",
+        )
+        .bind(project.0)
+        .bind(id.0)
+        .bind(revision)
+        .fetch_optional(&mut *write)
+        .await?;
+        let Some((target, line, setup, declares_kernels, commit)) = row else { return Ok(false) };
+
+        redate(&mut write, project, &commit).await?;
+        sqlx::query(
+            "UPDATE projects SET first_branch = (
+                 SELECT substr(line, 8) FROM reports
+                 WHERE project_id = $1 AND line LIKE 'branch:%' AND withdrawn_revision IS NULL ORDER BY id LIMIT 1
+             ) WHERE id = $1",
+        )
+        .bind(project.0)
+        .execute(&mut *write)
+        .await?;
+        if !line.starts_with("pr:") {
+            let names = self.refresh_names(&mut write, project).await?;
+            let slot = |setup| Slot { target, line: line.clone(), setup };
+            if let Some(setup) = setup {
+                rollups::rebuild::<Evidence>(&mut write, project, &slot(setup), &names).await?;
+            }
+            if declares_kernels != 0 {
+                rollups::rebuild::<Catalog>(&mut write, project, &slot(String::new()), &names)
+                    .await?;
+            }
+        }
+        write.commit().await?;
+        Ok(true)
+    }
+}
+
+async fn find_upload(
+    connection: &mut AnyConnection,
+    project: ProjectId,
+    identity: &UploadIdentity,
+) -> Result<Option<Inserted>> {
+    let query = sqlx::query_as(
+        "SELECT id, content_hash FROM reports WHERE project_id = $1 AND upload_key = $2",
+    );
+    let row: Option<(i64, String)> =
+        query.bind(project.0).bind(identity.upload_key()).fetch_optional(connection).await?;
+    Ok(row.map(|(id, hash)| {
+        if hash == identity.content_hash {
+            Inserted::Again(ReportId(id))
+        } else {
+            Inserted::KeyTaken(ReportId(id))
+        }
+    }))
+}
+
+async fn ensure_target(
+    write: &mut AnyConnection,
+    project: ProjectId,
+    envelope: &Envelope,
+) -> Result<i64> {
+    let query = sqlx::query_scalar(
+        "INSERT INTO targets (project_id, hash) VALUES ($1, $2)
+         ON CONFLICT (project_id, hash) DO UPDATE SET hash = excluded.hash RETURNING id",
+    );
+    Ok(query.bind(project.0).bind(digest_json(&envelope.labels)).fetch_one(write).await?)
+}
+
+/// The position of a new report. If it started before the others of its commit or run, they move too.
+async fn place(
+    write: &mut AnyConnection,
+    project: ProjectId,
+    envelope: &Envelope,
+    revision: i64,
+) -> Result<Position> {
+    let (at, run) =
+        (envelope.started_at.as_microsecond(), envelope.run.as_deref().unwrap_or_default());
+    let (commit_at, commit_id, run_at, run_id): (Option<i64>, Option<i64>, Option<i64>, Option<i64>) = sqlx::query_as(
+        "SELECT MIN(commit_at), MIN(commit_revision),
+                MIN(run_at) FILTER (WHERE run_name = $3), MIN(run_revision) FILTER (WHERE run_name = $3)
+         FROM reports WHERE project_id = $1 AND commit_name = $2 AND withdrawn_revision IS NULL",
+    )
+    .bind(project.0)
+    .bind(&envelope.commit)
+    .bind(run)
+    .fetch_one(&mut *write)
+    .await?;
+    if commit_at > Some(at) || run_at > Some(at) {
+        sqlx::query(
+            "UPDATE reports SET commit_at = CASE WHEN commit_at > $4 THEN $4 ELSE commit_at END,
+                                run_at = CASE WHEN run_at > $4 AND run_name = $3 THEN $4 ELSE run_at END
+             WHERE project_id = $1 AND commit_name = $2",
+        )
+        .bind(project.0)
+        .bind(&envelope.commit)
+        .bind(run)
+        .bind(at)
+        .execute(write)
+        .await?;
+    }
+    let mark = |earlier: Option<i64>, id: Option<i64>| Mark {
+        at: earlier.unwrap_or(at).min(at),
+        id: id.unwrap_or(revision),
+    };
+    Ok(Position { ahead: false, commit: mark(commit_at, commit_id), run: mark(run_at, run_id) })
+}
+
+/// Dates a commit and its runs again, from the reports that are left.
+async fn redate(write: &mut AnyConnection, project: ProjectId, commit: &str) -> Result<()> {
+    sqlx::query(
+        "UPDATE reports SET commit_at = dated.commit_at, run_at = dated.run_at FROM (
+             SELECT id, MIN(started_at) OVER () AS commit_at, MIN(started_at) OVER (PARTITION BY run_name) AS run_at
+             FROM reports WHERE project_id = $1 AND commit_name = $2 AND withdrawn_revision IS NULL
+         ) AS dated WHERE reports.id = dated.id",
+    )
+    .bind(project.0)
+    .bind(commit)
+    .execute(write)
+    .await?;
+    Ok(())
+}

@@ -1,0 +1,62 @@
+use std::collections::BTreeSet;
+
+use axum::Json;
+use axum::response::{IntoResponse, Response};
+use serde::Serialize;
+
+use super::value::{Observed, Spelt};
+use crate::analysis::difference::Kind;
+use crate::analysis::divergence::{self, Groups, targets};
+use crate::analysis::rows::Standing;
+use crate::model::{Labels, Status};
+use crate::web::Result;
+use crate::web::viewing::Viewing;
+
+#[derive(Serialize)]
+struct Item<'a> {
+    test: &'a str,
+    max_ulp: Option<u64>,
+    differences: BTreeSet<Kind>,
+    expected: Option<Spelt<'a>>,
+    groups: Vec<Group<'a>>,
+    /// Targets with an attempt that printed no value, where that could be any of several.
+    ungrouped: Vec<&'a Labels>,
+}
+
+#[derive(Serialize)]
+struct Group<'a> {
+    status: Status,
+    #[serde(flatten)]
+    observed: Observed<'a>,
+    targets: Vec<&'a Labels>,
+    attempts: usize,
+}
+
+impl<'a> From<&divergence::Group<'a>> for Group<'a> {
+    fn from(group: &divergence::Group<'a>) -> Self {
+        Self {
+            status: group.status(),
+            observed: group.observed.into(),
+            targets: group.targets(),
+            attempts: group.attempts.len(),
+        }
+    }
+}
+
+pub async fn divergences(viewing: Viewing) -> Result<Response> {
+    let selection = &viewing.view.selection;
+    let rows = viewing.rows().await?.into_iter().filter(|row| row.standing == Standing::Divergent);
+    let page = viewing.page(rows).map(|row| {
+        let groups = Groups::of(selection, row.test);
+        let difference = groups.difference().unwrap_or_default();
+        Item {
+            test: selection.names.name(row.test),
+            max_ulp: difference.max_ulp,
+            differences: difference.kinds,
+            expected: groups.expected.map(Spelt::from),
+            groups: groups.groups.iter().map(Group::from).collect(),
+            ungrouped: targets(groups.ungrouped.iter().copied()),
+        }
+    });
+    Ok(Json(page).into_response())
+}

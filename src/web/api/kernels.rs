@@ -1,0 +1,127 @@
+use axum::Json;
+use axum::response::{IntoResponse, Response};
+use jiff::Timestamp;
+use serde::Serialize;
+
+use crate::analysis::kernels::features::{self, JudgedFeature};
+use crate::analysis::kernels::{Coverage, Judged, Reason, Ruling, Verdict, advice};
+use crate::isa::{Arch, Feature, FeatureSet};
+use crate::model::{Labels, ReportId};
+use crate::web::Result;
+use crate::web::paging::Page;
+use crate::web::viewing::Viewing;
+
+#[derive(Serialize)]
+struct Answer<'a> {
+    #[serde(flatten)]
+    page: Page<KernelItem<'a>>,
+    vanished: Vec<Vanished<'a>>,
+}
+
+#[derive(Serialize)]
+struct KernelItem<'a> {
+    name: &'a str,
+    binary: Option<&'a str>,
+    arch: Option<&'a Arch>,
+    family: &'a str,
+    minor: bool,
+    requires: FeatureSet,
+    uses: Option<&'a FeatureSet>,
+    #[serde(flatten)]
+    ruling: RulingFields<'a>,
+    shadowed_by: Option<&'a str>,
+    advice: Vec<String>,
+}
+
+#[derive(Serialize)]
+struct FeatureItem<'a> {
+    feature: &'a Feature,
+    #[serde(flatten)]
+    ruling: RulingFields<'a>,
+    compiled: bool,
+    advice: Vec<String>,
+}
+
+#[derive(Serialize)]
+struct RulingFields<'a> {
+    verdict: Verdict,
+    reason: Option<Reason>,
+    missing: &'a FeatureSet,
+    unmeasured: Vec<&'a Labels>,
+    stale: bool,
+    last_seen: Option<Timestamp>,
+    /// The report of `last_seen`.
+    report: Option<ReportId>,
+}
+
+#[derive(Serialize)]
+struct Vanished<'a> {
+    name: &'a str,
+    binary: &'a str,
+    /// The last one that declared it.
+    report: ReportId,
+}
+
+impl<'a> RulingFields<'a> {
+    fn new(coverage: &'a Coverage, ruling: &'a Ruling) -> Self {
+        Self {
+            verdict: ruling.verdict,
+            reason: ruling.reason,
+            missing: &ruling.missing,
+            unmeasured: if ruling.verdict == Verdict::Unknown {
+                coverage.targets(ruling)
+            } else {
+                Vec::new()
+            },
+            stale: ruling.stale,
+            last_seen: ruling.last_seen.map(|stamp| stamp.time()),
+            report: ruling.last_seen.map(|stamp| stamp.report),
+        }
+    }
+}
+
+pub async fn kernels(viewing: Viewing) -> Result<Response> {
+    let coverage = viewing.app.service.coverage(&viewing.view).await?;
+    // Verdicts follow the newest evidence, so a cursor holds its place by name.
+    let key = |judged: &&Judged| {
+        let arch = judged.kernel().arch.as_ref().map_or("", Arch::name);
+        format!("{}\0{}\0{arch}", judged.kernel().name, judged.entry.binary)
+    };
+    let mut kernels = viewing.kernels(&coverage)?;
+    kernels.sort_by_cached_key(key);
+    let page = viewing.paging.page_by_key(&viewing.pinned(), kernels, key).map(|judged| {
+        let kernel = judged.kernel();
+        KernelItem {
+            name: &kernel.name,
+            binary: kernel.binary.as_deref(),
+            arch: kernel.arch.as_ref(),
+            family: &judged.family,
+            minor: kernel.minor,
+            requires: kernel.required(),
+            uses: kernel.uses.as_ref(),
+            ruling: RulingFields::new(&coverage, &judged.ruling),
+            shadowed_by: coverage.shadow(judged).map(|sibling| sibling.kernel().name.as_str()),
+            advice: advice::for_kernel(&coverage, judged),
+        }
+    });
+    let vanished = coverage.vanished.iter().map(|it| Vanished {
+        name: &it.name,
+        binary: &it.binary,
+        report: it.last.report,
+    });
+    Ok(Json(Answer { page, vanished: vanished.collect() }).into_response())
+}
+
+pub async fn features(viewing: Viewing) -> Result<Response> {
+    let coverage = viewing.app.service.coverage(&viewing.view).await?;
+    let (features, search) =
+        (features::judge(&coverage, &viewing.view.selection), viewing.params.search());
+    let found = features.iter().filter(|judged| search.finds(judged.feature.name()));
+    let page = viewing.page(found).map(|judged: &JudgedFeature| FeatureItem {
+        feature: &judged.feature,
+        ruling: RulingFields::new(&coverage, &judged.ruling),
+        compiled: judged.compiled,
+        advice: advice::for_feature(&coverage, judged),
+    });
+    Ok(Json(page).into_response())
+}

@@ -1,0 +1,66 @@
+use axum::Json;
+use axum::response::{IntoResponse, Response};
+use serde::Serialize;
+
+use super::value::Observed;
+use crate::analysis::matrix::{self, CellStatus};
+use crate::analysis::rows::Standing;
+use crate::model::{Counts, Labels, ReportId};
+use crate::web::Result;
+use crate::web::paging::Page;
+use crate::web::viewing::Viewing;
+
+#[derive(Serialize)]
+struct Answer<'a> {
+    #[serde(flatten)]
+    page: Page<Row<'a>>,
+    columns: Vec<Column<'a>>,
+    warnings: Vec<String>,
+}
+
+#[derive(Serialize)]
+struct Column<'a> {
+    labels: &'a Labels,
+    counts: Counts,
+    reports: Vec<ReportId>,
+}
+
+#[derive(Serialize)]
+struct Row<'a> {
+    test: &'a str,
+    standing: Standing,
+    cells: Vec<Cell<'a>>,
+}
+
+#[derive(Serialize)]
+struct Cell<'a> {
+    status: CellStatus,
+    counts: Counts,
+    #[serde(flatten)]
+    observed: Observed<'a>,
+}
+
+impl<'a> From<matrix::Cell<'a>> for Cell<'a> {
+    fn from(cell: matrix::Cell<'a>) -> Self {
+        Self { status: cell.status, counts: cell.counts, observed: cell.observed.into() }
+    }
+}
+
+pub async fn matrix(viewing: Viewing) -> Result<Response> {
+    if let Some(export) = viewing.matrix_export().await? {
+        return Ok(export);
+    }
+    let (rows, matrix) = (viewing.rows().await?, viewing.matrix());
+    let page = viewing.page(rows).map(|row| Row {
+        test: matrix.name(row.test),
+        standing: row.standing,
+        cells: matrix.cells(row.test).into_iter().map(Cell::from).collect(),
+    });
+    let columns = matrix.columns.iter().map(|column| Column {
+        labels: &column.labels,
+        counts: column.counts(),
+        reports: column.present().map(|report| report.header.id).collect(),
+    });
+    Ok(Json(Answer { page, columns: columns.collect(), warnings: viewing.unknown_axes() })
+        .into_response())
+}

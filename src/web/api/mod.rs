@@ -1,0 +1,37 @@
+//! `/api/v1`. Every name here is a promise: add freely, but rename and drop nothing.
+
+mod divergences;
+mod drafts;
+mod kernels;
+mod matrix;
+mod projects;
+mod reports;
+mod upload;
+mod value;
+
+use axum::Router;
+use axum::routing::{get, post};
+
+use super::App;
+
+pub fn routes() -> Router<App> {
+    let project = Router::new()
+        .route("/reports", get(reports::list).post(upload::upload))
+        .route("/reports/{id}", get(reports::one).delete(reports::withdraw))
+        .route("/reports/{id}/files/{part}", get(reports::file))
+        .route("/matrix", get(matrix::matrix))
+        .route("/kernels", get(kernels::kernels))
+        .route("/features", get(kernels::features))
+        .route("/divergences", get(divergences::divergences))
+        .route("/issue-draft", get(drafts::draft))
+        .route("/targets/retire", post(projects::retire))
+        .route("/settings", get(projects::settings).put(projects::put_settings));
+    Router::new().route("/projects", get(projects::list)).nest("/projects/{project}", project)
+}
+
+/// A JSON body, whatever its content type says: `curl -d` calls everything a form.
+fn parse_body<T: serde::de::DeserializeOwned>(body: &[u8]) -> super::Result<T> {
+    let (text, ..) = encoding_rs::UTF_8.decode(body);
+    crate::formats::parse_json(&text)
+        .map_err(|error| crate::service::Error::Invalid(format!("the body: {error}")).into())
+}

@@ -1,0 +1,151 @@
+//! What surrounds every page, and the small pieces that several pages share.
+
+use askama::Template;
+use axum::response::{Html, IntoResponse, Response};
+use jiff::Timestamp;
+
+use super::assets;
+use crate::model::{Line, Project};
+use crate::service::{Access, Error};
+use crate::web::Result;
+use crate::web::auth::Visitor;
+use crate::web::links::{Links, SELECTION};
+use crate::web::paging::Page;
+use crate::web::params::Params;
+use crate::web::viewing::{Format, Viewing};
+
+const TABS: [(&str, &str); 4] =
+    [("Worklist", ""), ("Matrix", "/matrix"), ("Kernels", "/kernels"), ("Reports", "/reports")];
+
+pub struct Frame {
+    pub title: String,
+    pub is_signed_in: bool,
+    pub assets: &'static str,
+    pub project: Option<ProjectBar>,
+    pub selection: Option<SelectionBar>,
+}
+
+pub struct ProjectBar {
+    pub name: String,
+    pub is_sample: bool,
+    /// Each with whether it is the current one.
+    pub tabs: Vec<(Link, bool)>,
+}
+
+pub struct SelectionBar {
+    /// Such as `main · 4f2a9c1`.
+    pub summary: String,
+    pub params: Params,
+    /// The page's own parameters, which a change of selection keeps.
+    pub others: Params,
+    pub permalink: String,
+    pub markdown: String,
+    /// A link to the present, from a view of the past.
+    pub current: Option<String>,
+}
+
+#[derive(Clone)]
+pub struct Link {
+    pub text: String,
+    pub href: String,
+}
+
+impl Link {
+    pub fn new(text: impl ToString, href: String) -> Self {
+        Self { text: text.to_string(), href }
+    }
+}
+
+impl Frame {
+    pub fn new(visitor: &Visitor, title: &str) -> Self {
+        let is_signed_in = visitor.access != Access::Anonymous;
+        Self {
+            title: title.to_owned(),
+            is_signed_in,
+            assets: &assets::VERSION,
+            project: None,
+            selection: None,
+        }
+    }
+
+    /// `tab` is the page of the tab to mark.
+    pub fn in_project(
+        visitor: &Visitor,
+        project: &Project,
+        links: &Links,
+        tab: &str,
+        title: &str,
+    ) -> Self {
+        let tabs =
+            TABS.iter().map(|(text, page)| (Link::new(text, links.page(page)), *page == tab));
+        Self {
+            project: Some(ProjectBar {
+                name: project.name.clone(),
+                is_sample: project.is_sample,
+                tabs: tabs.collect(),
+            }),
+            ..Self::new(visitor, &format!("{title} · {}", project.name))
+        }
+    }
+
+    /// The frame of `page`, which shows a selection.
+    pub fn of_view(viewing: &Viewing, page: &str, tab: &str, title: &str) -> Self {
+        let Viewing { visitor, view, params, links, .. } = viewing;
+        let line = match view.whole.newest().map(|header| header.envelope.line()) {
+            Some(Line::PullRequest(number)) => Some(format!("pull request {number}")),
+            Some(Line::Branch(branch)) => Some(branch),
+            Some(Line::Unnamed) | None => view.project.default_branch().map(str::to_owned),
+        };
+        let commit = view.whole.newest().map(|header| header.envelope.short_commit().to_owned());
+        let filter = view.scope.filter.as_ref().map(|filter| format!("where {filter}"));
+        let path = links.path(page);
+        let selection = SelectionBar {
+            summary: line.into_iter().chain(commit).chain(filter).collect::<Vec<_>>().join(" · "),
+            params: params.clone(),
+            others: params.keeping(|name| !SELECTION.contains(&name)),
+            permalink: viewing.pinned().url(&path),
+            markdown: viewing.pinned().with("format", Format::Markdown).url(&path),
+            current: view.scope.revision.map(|_| params.keeping(|name| name != "at").url(&path)),
+        };
+        Self {
+            selection: Some(selection),
+            ..Self::in_project(visitor, &view.project, links, tab, title)
+        }
+    }
+}
+
+pub struct Pager {
+    pub summary: String,
+    pub previous: Option<String>,
+    pub next: Option<String>,
+}
+
+impl Pager {
+    pub fn new<T>(viewing: &Viewing, path: &str, page: &Page<T>, noun: &str) -> Self {
+        let link = |cursor: String| {
+            Params::default().with("cursor", cursor).url(&viewing.links.path(path))
+        };
+        let offset = viewing.paging.offset;
+        let summary = match page.items.len() {
+            shown if shown == page.total || shown == 0 => format!("{noun}: {}", page.total),
+            shown => format!("{noun}: {} to {} of {}", offset + 1, offset + shown, page.total),
+        };
+        Self {
+            summary,
+            previous: viewing.paging.previous(&viewing.pinned()).map(link),
+            next: page.next.clone().map(link),
+        }
+    }
+}
+
+pub fn wants_markdown(viewing: &Viewing) -> Result<bool> {
+    Ok(viewing.params.value("format")? == Some(Format::Markdown))
+}
+
+pub fn html(page: &impl Template) -> Result<Response> {
+    Ok(Html(page.render().map_err(Error::internal)?).into_response())
+}
+
+pub fn minute(time: Timestamp) -> String {
+    time.strftime("%Y-%m-%d %H:%M UTC").to_string()
+}

@@ -1,0 +1,134 @@
+//! One kernel, against every setup.
+
+use askama::Template;
+use axum::response::Response;
+
+use super::frame::{Frame, Link, html, minute, wants_markdown};
+use crate::analysis::draft::{Draft, describe_machine};
+use crate::analysis::kernels::{Coverage, Finding, Judged, Setup, Verdict, advice};
+use crate::model::Mode;
+use crate::web::Result;
+use crate::web::links::Links;
+use crate::web::viewing::{self, Viewing};
+
+const MOST_SIBLINGS: usize = 50;
+
+#[derive(Template)]
+#[template(path = "kernel.html")]
+struct KernelPage<'a> {
+    frame: Frame,
+    name: &'a str,
+    verdict: Verdict,
+    cause: String,
+    remarks: Vec<String>,
+    advice: Vec<String>,
+    facts: Vec<(&'static str, String)>,
+    declared: Link,
+    siblings: Vec<(Link, Verdict)>,
+    setups: Vec<SetupRow>,
+    draft: String,
+}
+
+struct SetupRow {
+    target: String,
+    mode: Mode,
+    machine: String,
+    tone: Verdict,
+    finding: String,
+    report: Link,
+}
+
+pub async fn page(viewing: Viewing) -> Result<Response> {
+    let Viewing { app, view, links, params, .. } = &viewing;
+    let coverage = app.service.coverage(view).await?;
+    let judged = params.kernel("name")?.find(&coverage)?;
+    let kernel = judged.kernel();
+    if wants_markdown(&viewing)? {
+        let link = viewing.permalink(|links| links.kernel(kernel));
+        return Ok(viewing::markdown(Draft::for_kernel(&coverage, judged, &link).body()));
+    }
+
+    let facts = [
+        ("Binary", kernel.binary.clone()),
+        ("Arch", kernel.arch.as_ref().map(ToString::to_string)),
+        ("Requires", kernel.requires.as_ref().map(|features| features.titles())),
+        ("Uses", kernel.uses.as_ref().map(|features| features.titles())),
+        ("Told by", Some(kernel.telling().titles())),
+        ("Witness", Some(kernel.witness.join(", "))),
+        ("Fingerprint", kernel.fingerprint.clone()),
+    ];
+    let is_sibling = |other: &&Judged| {
+        (&other.family, &other.entry.binary) == (&judged.family, &judged.entry.binary)
+            && !std::ptr::eq(*other, judged)
+    };
+    let siblings = coverage.kernels.iter().filter(is_sibling).take(MOST_SIBLINGS);
+    let declared = judged.entry.declared_in().report;
+    html(&KernelPage {
+        frame: Frame::of_view(&viewing, "/kernel", "/kernels", &kernel.name),
+        name: &kernel.name,
+        verdict: judged.ruling.verdict,
+        cause: advice::cause(&coverage, judged),
+        remarks: remarks(&coverage, judged),
+        advice: advice::for_kernel(&coverage, judged),
+        facts: facts
+            .into_iter()
+            .filter_map(|(name, fact)| Some((name, fact.filter(|it| !it.is_empty())?)))
+            .collect(),
+        declared: Link::new(format_args!("report {declared}"), links.report(declared)),
+        siblings: siblings
+            .map(|it| (Link::new(&it.kernel().name, links.kernel(it.kernel())), it.ruling.verdict))
+            .collect(),
+        setups: coverage
+            .findings(judged)
+            .map(|(setup, finding)| setup_row(setup, &finding, links))
+            .collect(),
+        draft: links.kernel_draft(kernel),
+    })
+}
+
+fn remarks(coverage: &Coverage, judged: &Judged) -> Vec<String> {
+    let (kernel, ruling) = (judged.kernel(), &judged.ruling);
+    let is_inferred = kernel.requires.is_none() && ruling.verdict == Verdict::Never;
+    let remarks = [
+        // One function can hold several paths behind a switch, so only this much is certain.
+        is_inferred.then(|| {
+            format!(
+                "Its requirements are inferred. What is certain is that its {} code never ran.",
+                kernel.telling().titles()
+            )
+        }),
+        coverage.shadow(judged).map(|sibling| format!("{} ran instead.", sibling.kernel().name)),
+        ruling.stale.then(|| {
+            "The evidence is stale: it is old, or the kernel's code has changed since.".to_owned()
+        }),
+    ];
+    remarks.into_iter().flatten().collect()
+}
+
+fn setup_row(setup: &Setup, finding: &Finding, links: &Links) -> SetupRow {
+    let tone = match finding {
+        Finding::Ran(..) if setup.mode() == Mode::Native => Verdict::Native,
+        Finding::Ran(..) => Verdict::Emulated,
+        Finding::Entered(..) => Verdict::Partial,
+        Finding::Unmeasured => Verdict::Unknown,
+        Finding::NotReached(_) | Finding::Lacks(_) | Finding::OtherArch => Verdict::Never,
+    };
+    let features = match setup.machine() {
+        machine if machine.assumed => " (features assumed)",
+        machine if machine.features.is_none() => " (features not stated)",
+        _ => "",
+    };
+    let stamp = finding.stamp().unwrap_or(setup.evidence.latest);
+    SetupRow {
+        target: format!(
+            "{}{}",
+            setup.target(),
+            if setup.is_live { "" } else { " (no longer live)" }
+        ),
+        mode: setup.mode(),
+        machine: format!("{}{features}", describe_machine(&setup.header.envelope)),
+        tone,
+        finding: finding.to_string(),
+        report: Link::new(minute(stamp.time()), links.report(stamp.report)),
+    }
+}

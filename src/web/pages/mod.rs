@@ -1,0 +1,37 @@
+//! The pages. Each handler makes a finished view struct; its template decides nothing.
+
+mod assets;
+mod draft;
+mod frame;
+mod front;
+mod kernel;
+mod kernels;
+mod matrix;
+mod projects;
+mod reports;
+mod session;
+mod test;
+
+use axum::Router;
+use axum::routing::{get, post};
+
+pub use session::problem;
+
+use super::App;
+
+pub fn routes() -> Router<App> {
+    Router::new()
+        .route("/", get(projects::page))
+        .route("/sign-in", get(session::follow_link).post(session::sign_in))
+        .route("/sign-out", post(session::sign_out))
+        .route("/static/{file}", get(assets::file))
+        .route("/p/{project}", get(front::page))
+        .route("/p/{project}/matrix", get(matrix::page))
+        .route("/p/{project}/test", get(test::page))
+        .route("/p/{project}/kernels", get(kernels::page))
+        .route("/p/{project}/kernel", get(kernel::page))
+        .route("/p/{project}/draft", get(draft::page))
+        .route("/p/{project}/reports", get(reports::list))
+        .route("/p/{project}/reports/{id}", get(reports::one))
+        .route("/p/{project}/reports/{id}/withdraw", post(reports::withdraw))
+}

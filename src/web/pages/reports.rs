@@ -1,0 +1,237 @@
+use std::cmp::Reverse;
+
+use askama::Template;
+use axum::extract::Path;
+use axum::response::{Redirect, Response};
+use itertools::Itertools;
+
+use super::frame::{Frame, Link, Pager, html, minute, wants_markdown};
+use crate::analysis::draft::describe_machine;
+use crate::analysis::markdown::{self, code};
+use crate::analysis::plural;
+use crate::model::{Header, Histogram, Line, Outcome, ReportId, Status};
+use crate::service::FullReport;
+use crate::web::Result;
+use crate::web::auth::Admin;
+use crate::web::links::Links;
+use crate::web::params::Params;
+use crate::web::viewing::{self, Reading, Viewing};
+
+/// Failures, histograms and kernels listed on a report's page.
+const MOST_LISTED: usize = 50;
+
+#[derive(Template)]
+#[template(path = "reports.html")]
+struct ReportsPage {
+    frame: Frame,
+    /// Each with whether it is the current one.
+    lists: [(Link, bool); 2],
+    rows: Vec<ReportRow>,
+    pager: Pager,
+}
+
+struct ReportRow {
+    link: Link,
+    /// In the order of `COLUMNS`.
+    cells: [String; 5],
+}
+
+const COLUMNS: [&str; 5] = ["target", "commit", "started", "machine", "holds"];
+
+#[derive(Template)]
+#[template(path = "report.html")]
+struct ReportPage {
+    frame: Frame,
+    id: ReportId,
+    target: String,
+    facts: Vec<(&'static str, String)>,
+    job: Option<String>,
+    warnings: Vec<String>,
+    matrix: String,
+    failures: Vec<(Link, Status)>,
+    histograms: Vec<HistogramView>,
+    files: Vec<(Link, i64)>,
+    withdraw: String,
+}
+
+struct HistogramView {
+    title: String,
+    facts: Vec<(&'static str, String)>,
+    /// Each feature with its count, and the kernels likewise.
+    features: Vec<(String, u64)>,
+    kernels: Vec<(String, String)>,
+}
+
+pub async fn list(viewing: Viewing) -> Result<Response> {
+    let (page, links) = (viewing.reports().await?, &viewing.links);
+    let rows = page.items.iter().map(|header| {
+        let envelope = &header.envelope;
+        let commit = match envelope.line() {
+            Line::Unnamed => envelope.short_commit().to_owned(),
+            line => format!("{} on {line}", envelope.short_commit()),
+        };
+        let cells = [
+            envelope.labels.to_string(),
+            commit,
+            minute(envelope.started_at),
+            describe_machine(envelope),
+            holds(header),
+        ];
+        ReportRow { link: Link::new(header.id, links.report(header.id)), cells }
+    });
+    if wants_markdown(&viewing)? {
+        let rows = rows.map(|row| row.cells.iter().map(|cell| code(cell)).collect());
+        return Ok(viewing::markdown(markdown::table(COLUMNS.map(String::from).to_vec(), rows)));
+    }
+    let is_all = viewing.params.get("all") == Some("true");
+    let all = Params::default().with("all", true).url(&links.path("/reports"));
+    html(&ReportsPage {
+        frame: Frame::of_view(&viewing, "/reports", "/reports", "Reports"),
+        lists: [
+            (Link::new("In this selection", links.page("/reports")), !is_all),
+            (Link::new("All, newest first", all), is_all),
+        ],
+        rows: rows.collect(),
+        pager: Pager::new(&viewing, "/reports", &page, "Reports"),
+    })
+}
+
+fn holds(Header { envelope, summary, .. }: &Header) -> String {
+    let outcome = (envelope.outcome != Outcome::Complete).then(|| envelope.outcome.to_string());
+    let results = summary.is_test_job.then(|| summary.counts.to_string());
+    let others = [
+        (summary.retries, "retried attempt"),
+        (summary.kernels, "kernel"),
+        (summary.histograms, "histogram"),
+    ];
+    let others = others
+        .into_iter()
+        .filter(|(count, _)| *count > 0)
+        .map(|(count, noun)| plural(count as usize, noun));
+    outcome.into_iter().chain(results).chain(others).join("; ")
+}
+
+pub async fn one(
+    Reading { app, visitor, project }: Reading,
+    Path((_, id)): Path<(String, ReportId)>,
+) -> Result<Response> {
+    let FullReport { header, histograms, files } = app.service.report(&project, id).await?;
+    let envelope = &header.envelope;
+    let here = Params::default().with("commit", &envelope.commit);
+    let here = match envelope.line() {
+        Line::Unnamed => here,
+        Line::Branch(branch) => here.with("branch", branch),
+        Line::PullRequest(number) => here.with("pr", number),
+    };
+    let links = Links::new(&project.name, &here);
+    let failures = app.service.failures(&project, &header, MOST_LISTED).await?;
+    let files = files.into_iter().enumerate().map(|(part, file)| {
+        (
+            Link::new(
+                file.name,
+                format!("/api/v1/projects/{}/reports/{id}/files/{part}", project.name),
+            ),
+            file.size,
+        )
+    });
+    let tabs = Links::new(&project.name, &Params::default());
+    html(&ReportPage {
+        frame: Frame::in_project(&visitor, &project, &tabs, "/reports", &format!("Report {id}")),
+        id,
+        target: envelope.labels.to_string(),
+        facts: facts(&header),
+        job: envelope.url.clone(),
+        warnings: header.summary.warnings.clone(),
+        matrix: links.page("/matrix"),
+        failures: failures
+            .into_iter()
+            .map(|(name, status)| (Link::new(&name, links.test(&name)), status))
+            .collect(),
+        histograms: histograms.iter().take(MOST_LISTED).map(HistogramView::from).collect(),
+        files: files.collect(),
+        withdraw: format!("{}/withdraw", links.report(id)),
+    })
+}
+
+fn facts(header: &Header) -> Vec<(&'static str, String)> {
+    let (envelope, machine) = (&header.envelope, &header.envelope.machine);
+    let assumed = if machine.assumed { " (assumed from the CPU's name)" } else { "" };
+    let features =
+        machine.effective().map_or_else(|| "not stated".to_owned(), |it| format!("{it}{assumed}"));
+    stated([
+        ("Holds", holds(header)),
+        ("Commit", format!("{} on {}", envelope.commit, envelope.line())),
+        ("Run", envelope.run.clone().unwrap_or_default()),
+        ("Started", minute(envelope.started_at)),
+        ("Mode", envelope.mode.to_string()),
+        ("Machine", describe_machine(envelope)),
+        ("Effective features", features),
+    ])
+}
+
+fn stated<const N: usize>(facts: [(&'static str, String); N]) -> Vec<(&'static str, String)> {
+    facts.into_iter().filter(|(_, fact)| !fact.is_empty()).collect()
+}
+
+impl From<&Histogram> for HistogramView {
+    fn from(histogram: &Histogram) -> Self {
+        let or_all = |glob: &Option<_>| {
+            glob.as_ref().map_or_else(|| "all".to_owned(), crate::model::Glob::to_string)
+        };
+        let counted = histogram.features.0.iter().filter(|(_, count)| **count > 0);
+        let kernels = histogram
+            .kernels
+            .iter()
+            .sorted_by_key(|(_, counts)| Reverse(counts.executed().headline()));
+        let kernels = kernels.take(MOST_LISTED).map(|(name, counts)| {
+            (
+                name.clone(),
+                counts
+                    .0
+                    .iter()
+                    .map(|(feature, count)| format!("{} {count}", feature.title()))
+                    .join(", "),
+            )
+        });
+        Self {
+            title: histogram.tool.clone().unwrap_or_else(|| "an unnamed tool".to_owned()),
+            facts: stated([
+                (
+                    "Binaries",
+                    if histogram.images.is_empty() {
+                        or_all(&histogram.binary)
+                    } else {
+                        histogram.images.join(", ")
+                    },
+                ),
+                ("Tests", or_all(&histogram.tests)),
+                (
+                    "Instructions",
+                    histogram.total.map(|total| total.to_string()).unwrap_or_default(),
+                ),
+                (
+                    "Lists",
+                    format!(
+                        "{}, {}",
+                        plural(histogram.mnemonics.len(), "mnemonic"),
+                        plural(histogram.kernels.len(), "function")
+                    ),
+                ),
+                ("Complete in", histogram.complete.iter().join(", ")),
+            ]),
+            features: counted
+                .map(|(feature, count)| (feature.title().to_owned(), *count))
+                .collect(),
+            kernels: kernels.collect(),
+        }
+    }
+}
+
+pub async fn withdraw(
+    _: Admin,
+    Reading { app, project, .. }: Reading,
+    Path((_, id)): Path<(String, ReportId)>,
+) -> Result<Redirect> {
+    app.service.withdraw(&project, id).await?;
+    Ok(Redirect::to(&Links::new(&project.name, &Params::default()).page("/reports")))
+}

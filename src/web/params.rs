@@ -1,0 +1,106 @@
+//! The query string.
+
+use std::fmt::Display;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Problem, Result};
+use crate::isa::Arch;
+use crate::model::{Line, Search};
+use crate::service::{KernelName, Scope, Subject};
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Params(pub Vec<(String, String)>);
+
+impl Params {
+    pub fn parse(query: Option<&str>) -> Self {
+        Self(form_urlencoded::parse(query.unwrap_or_default().as_bytes()).into_owned().collect())
+    }
+
+    /// An empty value, which is what an untouched form field sends, counts as none.
+    pub fn all(&self, name: &str) -> impl Iterator<Item = &str> {
+        let pairs =
+            self.0.iter().filter(move |(key, value)| key == name && !value.trim().is_empty());
+        pairs.map(|(_, value)| value.as_str())
+    }
+
+    pub fn get(&self, name: &str) -> Option<&str> {
+        self.all(name).last()
+    }
+
+    pub fn text(&self, name: &str) -> &str {
+        self.get(name).unwrap_or_default()
+    }
+
+    pub fn value<T: FromStr<Err: Display>>(&self, name: &str) -> Result<Option<T>> {
+        self.get(name).map(str::parse).transpose().map_err(|why| bad(name, why))
+    }
+
+    pub fn require(&self, name: &str) -> Result<&str> {
+        self.get(name).ok_or_else(|| bad(name, "it is required"))
+    }
+
+    /// The items of a parameter that may repeat, or hold several between commas.
+    pub fn list(&self, name: &str) -> Vec<String> {
+        let items = self.all(name).flat_map(|list| list.split(',')).map(str::trim);
+        items.filter(|item| !item.is_empty()).map(str::to_owned).collect()
+    }
+
+    #[must_use]
+    pub fn with(mut self, name: &str, value: impl Display) -> Self {
+        self.0.retain(|(key, _)| key != name);
+        self.0.push((name.to_owned(), value.to_string()));
+        self
+    }
+
+    #[must_use]
+    pub fn keeping(&self, keep: impl Fn(&str) -> bool) -> Self {
+        Self(self.0.iter().filter(|(key, value)| keep(key) && !value.is_empty()).cloned().collect())
+    }
+
+    /// `path` with these as its query.
+    pub fn url(&self, path: &str) -> String {
+        let pairs = self.0.iter().filter(|(_, value)| !value.is_empty());
+        let query = form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish();
+        if query.is_empty() { path.to_owned() } else { format!("{path}?{query}") }
+    }
+
+    pub fn scope(&self) -> Result<Scope> {
+        if let Some(name) =
+            ["commit", "branch"].into_iter().find(|name| self.text(name).contains('\0'))
+        {
+            return Err(bad(name, "it holds a NUL character"));
+        }
+        let branch = self.get("branch").map(|name| Line::Branch(name.to_owned()));
+        Ok(Scope {
+            commit: self.get("commit").map(str::to_owned),
+            line: self.value("pr")?.map(Line::PullRequest).or(branch),
+            filter: self.value("where")?,
+            revision: self.value("at")?,
+        })
+    }
+
+    pub fn search(&self) -> Search {
+        Search::new(self.text("q").trim())
+    }
+
+    /// The kernel that the parameter `name` names.
+    pub fn kernel(&self, name: &str) -> Result<KernelName> {
+        let (binary, arch) =
+            (self.get("binary").map(str::to_owned), self.get("arch").map(Arch::named));
+        Ok(KernelName { name: self.require(name)?.to_owned(), binary, arch })
+    }
+
+    pub fn subject(&self) -> Result<Subject> {
+        if self.get("kernel").is_some() {
+            return self.kernel("kernel").map(Subject::Kernel);
+        }
+        self.require("test")?;
+        Ok(Subject::Tests(self.all("test").map(str::to_owned).collect()))
+    }
+}
+
+pub fn bad(name: &str, why: impl Display) -> Problem {
+    Problem::bad_request(format!("parameter `{name}`: {why}"))
+}

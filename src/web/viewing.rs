@@ -1,0 +1,211 @@
+//! What every read of a project starts from, in the API and the pages alike.
+
+use axum::extract::{FromRequestParts, Path};
+use axum::http::header;
+use axum::http::request::Parts;
+use axum::response::{IntoResponse, Response};
+use itertools::Itertools;
+use serde::Deserialize;
+
+use super::auth::Visitor;
+use super::links::Links;
+use super::paging::{Page, Paging};
+use super::params::{Params, bad};
+use super::{App, Problem, Result};
+use crate::analysis::export;
+use crate::analysis::kernels::{Coverage, Judged, Reason, Verdict};
+use crate::analysis::matrix::Matrix;
+use crate::analysis::rows::{Row, Standing};
+use crate::isa::FeatureSet;
+use crate::model::{Header, Project, words};
+use crate::service::{Error, View, compute};
+
+#[derive(Deserialize)]
+pub struct ProjectPath {
+    pub project: String,
+}
+
+/// The project in the path, which the visitor may read.
+pub struct Reading {
+    pub app: App,
+    pub visitor: Visitor,
+    pub project: Project,
+}
+
+impl FromRequestParts<App> for Reading {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self> {
+        let visitor = Visitor::from_request_parts(parts, app).await?;
+        let path = Path::<ProjectPath>::from_request_parts(parts, app).await;
+        let name = path.map_err(|rejection| Problem::bad_request(rejection.body_text()))?.0.project;
+        Ok(Self {
+            project: app.service.project(&name, visitor.access).await?,
+            app: app.clone(),
+            visitor,
+        })
+    }
+}
+
+/// The selection that the query string asks for.
+pub struct Viewing {
+    pub app: App,
+    pub visitor: Visitor,
+    pub view: View,
+    pub params: Params,
+    pub paging: Paging,
+    pub links: Links,
+}
+
+impl FromRequestParts<App> for Viewing {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self> {
+        let Reading { app, visitor, project } = Reading::from_request_parts(parts, app).await?;
+        let mut params = Params::parse(parts.uri.query());
+        let paging = Paging::take(&mut params)?;
+        let view = app.service.view(project, params.scope()?).await?;
+        // Only a view that has been overtaken passes its revision on, so that links stay current.
+        let current = params.keeping(|name| name != "at" || view.scope.revision.is_some());
+        Ok(Self {
+            links: Links::new(&view.project.name, &current),
+            app,
+            visitor,
+            view,
+            params,
+            paging,
+        })
+    }
+}
+
+words! {
+    pub enum Format as "format" {
+        Json = "json",
+        Markdown = "markdown",
+        Csv = "csv",
+    }
+}
+
+impl Viewing {
+    /// The request's parameters, with the revision that it saw.
+    pub fn pinned(&self) -> Params {
+        self.params.clone().with("at", self.view.revision)
+    }
+
+    pub fn page<T>(&self, items: impl IntoIterator<Item = T>) -> Page<T> {
+        self.paging.page(&self.pinned(), items)
+    }
+
+    /// An absolute link to a page as it is now.
+    pub fn permalink(&self, link: impl FnOnce(&Links) -> String) -> String {
+        format!(
+            "{}{}",
+            self.visitor.origin,
+            link(&Links::new(&self.view.project.name, &self.pinned()))
+        )
+    }
+
+    /// The rows that `q` and `standing` ask for.
+    pub async fn rows(&self) -> Result<Vec<Row>> {
+        let (search, standing) = (self.params.search(), self.params.value::<Standing>("standing")?);
+        let wanted = |row: &&Row| {
+            standing.is_none_or(|it| it == row.standing)
+                && search.finds(self.view.selection.names.name(row.test))
+        };
+        Ok(self.app.service.rows(&self.view).await?.iter().filter(wanted).copied().collect())
+    }
+
+    pub fn matrix(&self) -> Matrix<'_> {
+        Matrix::new(&self.view.selection, &self.params.list("cols"))
+    }
+
+    /// Names in `cols` that no report has: most likely, typing errors.
+    pub fn unknown_axes(&self) -> Vec<String> {
+        let known = self.view.selection.dimension_keys();
+        let unknown =
+            self.params.list("cols").into_iter().filter(|axis| !known.contains(&axis.as_str()));
+        unknown
+            .map(|axis| format!("no report has `{axis}`; the dimensions are: {}", known.join(", ")))
+            .collect()
+    }
+
+    /// The matrix as text, if `format` asks for that. It is whole unless `limit` is given.
+    pub async fn matrix_export(&self) -> Result<Option<Response>> {
+        let Some(format) =
+            self.params.value::<Format>("format")?.filter(|format| *format != Format::Json)
+        else {
+            return Ok(None);
+        };
+        let mut rows = self.rows().await?;
+        if self.params.get("limit").is_some() {
+            rows = self.page(rows).items;
+        }
+        let (selection, axes) = (self.view.selection.clone(), self.params.list("cols"));
+        let export = compute(move || {
+            let matrix = Matrix::new(&selection, &axes);
+            if format == Format::Markdown {
+                return Ok(markdown(export::markdown(&matrix, &rows)));
+            }
+            let headers = [
+                (header::CONTENT_TYPE, "text/csv; charset=utf-8"),
+                (header::CONTENT_DISPOSITION, "attachment; filename=matrix.csv"),
+            ];
+            export::csv(&matrix, &rows).map(|csv| (headers, csv).into_response())
+        });
+        Ok(Some(export.await?.map_err(Error::internal)?))
+    }
+
+    /// The kernels that `q`, `verdict`, `reason`, `feature` and `stale` ask for.
+    pub fn kernels<'a>(&self, coverage: &'a Coverage) -> Result<Vec<&'a Judged>> {
+        let params = &self.params;
+        let verdicts: Vec<Verdict> = params
+            .list("verdict")
+            .iter()
+            .map(|word| word.parse())
+            .try_collect()
+            .map_err(|why| bad("verdict", why))?;
+        let (reason, stale) = (params.value::<Reason>("reason")?, params.value::<bool>("stale")?);
+        let (search, features) = (params.search(), FeatureSet::named(params.list("feature")));
+        let has_feature = |judged: &Judged| {
+            let sets = [&judged.kernel().requires, &judged.kernel().uses];
+            features.is_empty()
+                || sets.into_iter().flatten().flatten().any(|feature| features.contains(feature))
+        };
+        let wanted = |judged: &&Judged| {
+            (verdicts.is_empty() || verdicts.contains(&judged.ruling.verdict))
+                && (reason.is_none() || reason == judged.ruling.reason)
+                && stale.is_none_or(|stale| stale == judged.ruling.stale)
+                && search.finds(&judged.kernel().name)
+                && has_feature(judged)
+        };
+        Ok(coverage.kernels.iter().filter(wanted).collect())
+    }
+
+    /// The selection's reports; or with `all=true`, every report of the project, newest first.
+    pub async fn reports(&self) -> Result<Page<Header>> {
+        if self.params.value("all")? != Some(true) {
+            let search = self.params.search();
+            let reports =
+                self.view.selection.present().filter(|it| search.finds(&it.target.to_string()));
+            let headers = reports.map(|report| &report.header).unique_by(|header| header.id);
+            return Ok(self.page(headers).map(Header::clone));
+        }
+        if let Some(name) = ["commit", "branch", "pr", "where", "q"]
+            .into_iter()
+            .find(|it| self.params.get(it).is_some())
+        {
+            return Err(bad("all", format_args!("it cannot be combined with `{name}`")));
+        }
+        let View { project, revision, .. } = &self.view;
+        let (headers, total) = self
+            .app
+            .service
+            .history(project, *revision, self.paging.offset, self.paging.limit)
+            .await?;
+        Ok(self.paging.page_of(&self.pinned(), headers, total))
+    }
+}
+
+pub fn markdown(text: String) -> Response {
+    ([(header::CONTENT_TYPE, "text/markdown; charset=utf-8")], text).into_response()
+}

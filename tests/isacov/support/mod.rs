@@ -1,0 +1,117 @@
+pub mod browser;
+pub mod postgres;
+pub mod server;
+pub mod system;
+
+use std::path::PathBuf;
+
+use serde_json::{Value, json};
+
+pub use server::{Answer, Server, TOKEN};
+
+/// Runs each of these functions as two tests, with a new server on each database.
+macro_rules! on_both_engines {
+    ($($test:ident),+ $(,)?) => {$(
+        mod $test {
+            #[test]
+            fn sqlite() {
+                super::$test(&mut $crate::support::Server::on_sqlite());
+            }
+
+            #[test]
+            #[ignore = "needs PostgreSQL"]
+            fn postgres() {
+                super::$test(&mut $crate::support::on_postgres());
+            }
+        }
+    )+};
+}
+
+pub fn on_postgres() -> Server {
+    Server::on(postgres::new_database())
+}
+
+/// A file or folder of real tools' output.
+pub fn corpus(path: &str) -> PathBuf {
+    PathBuf::from(std::env::var_os("ISACOV_CORPUS").expect("ISACOV_CORPUS names the corpus"))
+        .join(path)
+}
+
+/// A report's `results`, from `test:status` words.
+pub fn results(words: &str) -> Value {
+    let pairs = words.split_whitespace().map(|word| word.split_once(':').unwrap_or((word, "pass")));
+    pairs.map(|(test, status)| json!({"test": test, "status": status})).collect()
+}
+
+/// One field of each element of a list.
+pub fn pluck(list: &Value, field: &str) -> Value {
+    list.as_array().expect("a list").iter().map(|item| item[field].clone()).collect()
+}
+
+#[track_caller]
+pub fn assert_holds(text: impl ToString, part: &str) {
+    let text = text.to_string();
+    assert!(text.contains(part), "expected {part:?} in:\n{text}");
+}
+
+impl Server {
+    /// Uploads a report to project `p`, and gives its id.
+    #[track_caller]
+    pub fn upload(&self, query: &str, report: Value) -> i64 {
+        self.post(&format!("reports?{query}"), report.to_string()).expect(201)["id"]
+            .as_i64()
+            .expect("an id")
+    }
+
+    /// The statuses of each row of the matrix, as `test: status status`.
+    #[track_caller]
+    pub fn table(&self, query: &str) -> Vec<String> {
+        let row = |row: &Value| {
+            let statuses = row["cells"]
+                .as_array()
+                .into_iter()
+                .flatten()
+                .filter_map(|cell| cell["status"].as_str());
+            format!(
+                "{}: {}",
+                row["test"].as_str().unwrap_or_default(),
+                statuses.collect::<Vec<_>>().join(" ")
+            )
+        };
+        self.get(&format!("matrix?{query}"))["items"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .map(row)
+            .collect()
+    }
+
+    #[track_caller]
+    pub fn kernel(&self, name: &str, query: &str) -> Value {
+        let kernels = self.get(&format!("kernels?limit=1000&{query}"));
+        let found =
+            kernels["items"].as_array().into_iter().flatten().find(|kernel| kernel["name"] == name);
+        found.unwrap_or_else(|| panic!("no kernel {name} in {kernels}")).clone()
+    }
+
+    /// A kernel's verdict, and then its reason if it has one.
+    #[track_caller]
+    pub fn verdict(&self, name: &str, query: &str) -> String {
+        let kernel = self.kernel(name, query);
+        [&kernel["verdict"], &kernel["reason"]]
+            .into_iter()
+            .filter_map(Value::as_str)
+            .collect::<Vec<_>>()
+            .join(" ")
+    }
+
+    #[track_caller]
+    pub fn settings(&self, toml: &str) {
+        self.send(self.request("PUT", "settings").body(toml.to_owned())).expect(204);
+    }
+
+    #[track_caller]
+    pub fn withdraw(&self, id: i64) {
+        self.send(self.request("DELETE", &format!("reports/{id}"))).expect(204);
+    }
+}
