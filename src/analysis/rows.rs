@@ -9,7 +9,7 @@ words! {
         Divergent = "divergent",
         /// It fails alike wherever it runs, or does not compile.
         Failing = "failing",
-        /// It passes, but somewhere it is skipped, or was expected to fail.
+        /// It passes, but somewhere it is skipped, missing, or was expected to fail.
         Uneven = "uneven",
         Passing = "passing",
         NotRun = "not-run",
@@ -31,16 +31,26 @@ struct Seen {
     odd: bool,
     fails_to_compile: bool,
     values: u8,
+    /// How many targets have a result for it, and the number of the last one that had.
+    targets: u32,
+    last_target: u32,
 }
 
 /// One pass over all results. Values are compared only for the tests that have several.
 pub fn rows(selection: &Selection) -> Vec<Row> {
     let mut seen = vec![Seen::default(); selection.names.len()];
+    let (mut targets, mut previous) = (0, None);
     for report in selection.present() {
+        if !report.attempts.tests.is_empty()
+            && previous.replace(&report.target) != Some(&report.target)
+        {
+            targets += 1;
+        }
         let executed = !report.is_compile_only();
         for (test, status) in report.attempts.iter() {
             let (seen, side) = (&mut seen[test as usize], status.side());
             seen.exists = true;
+            seen.targets += u32::from(std::mem::replace(&mut seen.last_target, targets) != targets);
             seen.failing |= executed && side == Some(Side::Failing);
             seen.passing |= executed && side == Some(Side::Passing);
             seen.fails_to_compile |= !executed && side == Some(Side::Failing);
@@ -62,7 +72,7 @@ pub fn rows(selection: &Selection) -> Vec<Row> {
             Standing::Failing
         } else if !seen.passing {
             Standing::NotRun
-        } else if seen.odd {
+        } else if seen.odd || seen.targets < targets {
             Standing::Uneven
         } else {
             Standing::Passing

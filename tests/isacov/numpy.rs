@@ -14,7 +14,7 @@ fn the_matrix_has_pytests_own_counts() {
     let folder = tempfile::tempdir().unwrap();
     let mut servers = [Server::on_sqlite(), on_postgres()];
     let mut expected = Vec::new();
-let summary = Regex::new(r"(\d+) (pass|skip|xfail)").unwrap();
+    let summary = Regex::new(r"(\d+) (pass|skip|xfail)").unwrap();
     for (isa, disabled) in [
         ("1-all", ""),
         ("2-v3", "X86_V4 AVX512_ICL AVX512_SPR"),
@@ -32,9 +32,7 @@ let summary = Regex::new(r"(\d+) (pass|skip|xfail)").unwrap();
         ]);
         let console = run(pytest.env("NPY_DISABLE_CPU_FEATURES", disabled).current_dir(&folder));
         let mut counts = Map::new();
-        for found in summary
-            .captures_iter(console.lines().last().unwrap())
-        {
+        for found in summary.captures_iter(console.lines().last().unwrap()) {
             counts.insert(found[2].to_owned(), found[1].parse::<u64>().unwrap().into());
         }
         assert!(counts["pass"].as_u64() > Some(1000), "{console}");

@@ -58,6 +58,7 @@ fn the_samples_load_once_and_every_link_in_them_works(server: &mut Server) {
         )["total"],
         4
     );
+    assert_holds(server.text("/p/sample-mlas"), "Run its tests too under sde -srf");
     assert!(crawl(server, "/").len() > 50);
 }
 

@@ -3,10 +3,10 @@
 use itertools::Itertools;
 
 use super::features::JudgedFeature;
-use super::{Coverage, Judged, Reason, Ruling, Verdict};
+use super::{Coverage, Judged, Reason, Ruling, Setup, Verdict};
 use crate::analysis::plural;
 use crate::isa::{Arch, Cpu, Emulator, Feature, FeatureSet};
-use crate::model::Labels;
+use crate::model::{Labels, Mode};
 
 /// A few words on a kernel's verdict, the same for all kernels that share its cause.
 pub fn cause(coverage: &Coverage, judged: &Judged) -> String {
@@ -15,6 +15,9 @@ pub fn cause(coverage: &Coverage, judged: &Judged) -> String {
             Some(higher) => format!("shadowed by {}", higher.title()),
             None => "a plainer sibling ran instead".to_owned(),
         },
+        (None, Some(Reason::NotReached)) if only_emulator(coverage, &judged.ruling).is_some() => {
+            "no machine has it, and no emulated test reaches it".to_owned()
+        }
         (None, Some(Reason::NotReached)) => "no test reaches it".to_owned(),
         (None, _) => ruling_cause(coverage, &judged.ruling),
     }
@@ -24,7 +27,7 @@ pub fn ruling_cause(coverage: &Coverage, ruling: &Ruling) -> String {
     let targets = plural(coverage.targets(ruling).len(), "target");
     match (ruling.verdict, ruling.reason) {
         (Verdict::Native, _) => format!("ran on {targets}"),
-        (Verdict::Emulated, _) => "ran only under an emulator".to_owned(),
+        (Verdict::Emulated, _) => "proven only under an emulator".to_owned(),
         (Verdict::Partial, _) => {
             format!("entered, but no {} instruction ran", ruling.missing.titles())
         }
@@ -72,7 +75,20 @@ fn for_ruling(
         (Verdict::Native, _) if ruling.stale => vec![format!("Measure it again on {targets}")],
         (Verdict::Native, _) => Vec::new(),
         (Verdict::Emulated, _) => {
-            hardware(required, arch, &FeatureSet::default()).into_iter().collect()
+            let is_capable = |setup: &&Setup| {
+                setup.mode() == Mode::Native
+                    && !setup.is_of_other_arch(arch)
+                    && setup.lacks(required).is_empty()
+            };
+            match &coverage.fleet.live().filter(is_capable).map(Setup::target).dedup().collect_vec()
+                [..]
+            {
+                [] => Vec::from_iter(hardware(required, arch, &FeatureSet::default())),
+                capable => vec![format!(
+                    "Prove it on hardware, with a histogram from {}",
+                    some_of(capable)
+                )],
+            }
         }
         (Verdict::Partial, _) => {
             vec![format!("Add a test that reaches its {} code", ruling.missing.titles())]
@@ -81,9 +97,13 @@ fn for_ruling(
             vec!["Upload a test job's results".to_owned()]
         }
         (Verdict::Unknown, _) => vec![format!("Upload a histogram of all tests from {targets}")],
-        (Verdict::Never, Some(Reason::NotReached)) => {
-            vec![format!("Add a test that reaches it on {targets}")]
-        }
+        (Verdict::Never, Some(Reason::NotReached)) => match only_emulator(coverage, ruling) {
+            Some(emulator) => {
+                let more = format!("Run its tests too under {emulator}");
+                [more].into_iter().chain(hardware(required, arch, &FeatureSet::default())).collect()
+            }
+            None => vec![format!("Add a test that reaches it on {targets}")],
+        },
         (Verdict::Never, _) => {
             let switched_off = coverage.fleet.live().find(|setup| {
                 setup
@@ -105,11 +125,20 @@ fn for_ruling(
     }
 }
 
-/// The feature whose switch takes most of `higher` with it, and leaves `required` alone.
+/// An emulator's command, if only emulated setups decide a ruling.
+fn only_emulator<'a>(coverage: &'a Coverage, ruling: &Ruling) -> Option<&'a str> {
+    let mut setups = ruling.setups.iter().map(|setup| &coverage.fleet.setups[*setup]);
+    let command = setups.clone().find_map(|setup| setup.header.envelope.emulator.as_deref());
+    setups.all(|setup| setup.mode() == Mode::Emulated).then_some(command.unwrap_or("the emulator"))
+}
+
+/// The feature to switch off so that `higher` goes and `required` stays. Libraries have switches for
+/// whole vector families, so one of those is preferred.
 fn widest_switch(higher: &FeatureSet, required: &FeatureSet) -> Option<Feature> {
     let candidates = higher.closure().difference(&required.closure());
-    let left = |feature: &&Feature| higher.without(&(*feature).clone().into()).len();
-    candidates.iter().min_by_key(left).cloned()
+    let families = ["avx", "avx2", "avx512f", "sve", "sve2", "sme"].map(Feature::named);
+    let family = families.into_iter().find(|family| candidates.contains(family));
+    family.or_else(|| higher.roots().headline())
 }
 
 /// Emulators, then hardware, that have `required` and not all of `avoid`.
@@ -131,7 +160,7 @@ fn hardware(required: &FeatureSet, arch: Option<&Arch>, avoid: &FeatureSet) -> O
     // What can be rented comes first.
     cpus.sort_by_key(|cpu| cpu.cloud.is_empty());
     (!cpus.is_empty())
-        .then(|| format!("Add a job on {}", cpus.iter().take(3).map(describe).join(", or ")))
+        .then(|| format!("Add a job on {}", cpus.iter().take(2).map(describe).join(" or ")))
 }
 
 /// The first few targets, and how many more there are.

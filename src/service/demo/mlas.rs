@@ -1,5 +1,6 @@
 //! ONNX Runtime's kernels on five Xeons: all tests pass, and no machine can run four of the kernels.
-//! One job under Intel SDE then proves one of the four. The kernels are real; the runs are made up.
+//! A job under Intel SDE, which runs only the cast test, proves one of the four. The kernels are real;
+//! the runs are made up.
 
 use serde_json::{Value, json};
 
@@ -45,12 +46,12 @@ pub fn sample() -> Sample {
         .collect();
     let histogram = json!({
         "tool": "sde", "binary": "mlas_test", "tests": "Cast.*",
-        "features": {"avx": 6410, "avxneconvert": 4220},
+        "features": {"avx": 6410, "avxneconvert": 4220, "sse2": 59_257},
         "mnemonics": {"vcvtneeph2ps": 2110, "vcvtneoph2ps": 2110},
         "complete": ["features"],
     });
-    let has_witness = json!({"results": results, "histograms": [histogram]});
-    uploads.push(job("sde-srf", ("emulator", "sde -srf"), has_witness));
+    let cast = json!({"results": [{"test": "Cast.F16ToF32", "status": "pass"}], "histograms": [histogram]});
+    uploads.push(job("sde-srf", ("emulator", "sde -srf"), cast));
     Sample { name: "sample-mlas", settings: "public = true\n", uploads }
 }
 
