@@ -3,6 +3,7 @@
 #[expect(dead_code, reason = "the tests use the rest")]
 #[path = "../tests/isacov/support/server.rs"]
 mod server;
+mod support;
 
 use std::fmt::Write;
 use std::time::{Duration, Instant};
@@ -15,7 +16,7 @@ const ROUNDS: usize = 7;
 
 fn main() {
     let files: Vec<_> = (0..TARGETS).map(junit).collect();
-    let (mut viewable, mut pages, mut peak) = (Vec::new(), Vec::new(), None);
+    let (mut viewable, mut pages, mut peak) = (Vec::new(), Vec::new(), String::new());
     for _ in 0..ROUNDS {
         let server = Server::on_sqlite();
         viewable.push(time(|| {
@@ -28,16 +29,12 @@ fn main() {
         }));
         pages.extend((0..50).map(|_| time(|| drop(server.text("/p/p/matrix")))));
         assert_eq!(server.get("matrix")["total"], TESTS);
-        peak = peak.max(peak_kibibytes(&server));
+        peak = support::peak_memory(server.process.id());
     }
     println!("{TARGETS} uploads of {TESTS} tests, {ROUNDS} rounds, each on a new database");
     report("from the first upload to the page", viewable);
     report("the matrix page again", pages);
-    println!(
-        "{:36}{}",
-        "the server's peak memory",
-        peak.map_or("not measured here".into(), |peak| format!("{} MiB", peak >> 10))
-    );
+    println!("{:36}{peak}", "the last server's peak memory");
 }
 
 /// Two in a hundred tests fail, and which ones depends on the target.
@@ -73,9 +70,4 @@ fn report(what: &str, mut times: Vec<Duration>) {
         times[times.len() / 2],
         times[times.len() - 1]
     );
-}
-
-fn peak_kibibytes(server: &Server) -> Option<u64> {
-    let status = std::fs::read_to_string(format!("/proc/{}/status", server.process.id())).ok()?;
-    status.split("VmHWM:").nth(1)?.split_whitespace().next()?.parse().ok()
 }

@@ -5,6 +5,7 @@ mod cli;
 mod formats;
 mod isa;
 mod model;
+mod probe;
 mod service;
 mod store;
 #[cfg(test)]

@@ -60,7 +60,12 @@ impl Comparable {
                 .extend((ends_early || !starts.clone().all_equal()).then_some(Kind::Text));
             return difference;
         }
-        if values.iter().any(|value| !value.is_truncated() && value.len() < longest) {
+        // Lists of only the lanes that were wrong differ if they differ in number.
+        let are_excerpts = values.iter().all(|value| value.cut == Some(0));
+        if values
+            .iter()
+            .any(|value| (are_excerpts || !value.is_truncated()) && value.len() < longest)
+        {
             difference.kinds.insert(Kind::Length);
         }
         let has_float =

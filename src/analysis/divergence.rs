@@ -147,6 +147,10 @@ impl<'a> Group<'a> {
         self.attempts.iter().map(|attempt| attempt.status()).min().unwrap_or(Status::Pass)
     }
 
+    pub fn or_else(&self) -> Option<&'a Value> {
+        self.attempts.iter().find_map(|attempt| attempt.or_else())
+    }
+
     pub fn targets(&self) -> Vec<&'a Labels> {
         targets(self.attempts.iter().copied())
     }

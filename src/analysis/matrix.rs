@@ -27,6 +27,8 @@ pub struct Cell<'a> {
     pub status: CellStatus,
     pub counts: Counts,
     pub observed: Option<&'a Value>,
+    /// See [`Attempt::or_else`].
+    pub or_else: Option<&'a Value>,
     /// Set where the value is worth showing; equal values in a row share it.
     pub value_number: Option<usize>,
 }
@@ -110,10 +112,12 @@ impl<'a> Column<'a> {
         let side = attempts().map(Attempt::status).min().and_then(Status::side);
         let valued = attempts()
             .filter(|it| it.side().is_some() && it.side() == side && it.observed().is_some());
+        let shown = valued.min_by_key(|attempt| attempt.status());
         Cell {
             status,
             counts: attempts().map(Attempt::status).collect(),
-            observed: valued.min_by_key(|attempt| attempt.status()).and_then(Attempt::observed),
+            observed: shown.and_then(Attempt::observed),
+            or_else: shown.and_then(Attempt::or_else),
             value_number: None,
         }
     }

@@ -7,8 +7,10 @@ pub mod export;
 pub mod kernels;
 pub mod markdown;
 pub mod matrix;
+mod relabel;
 pub mod rows;
 pub mod selection;
+mod sides;
 pub mod worklist;
 
 /// `3 tests`, or `1 test`.

@@ -1,13 +1,15 @@
 //! The reports that a view shows.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use itertools::Itertools;
 use jiff::Timestamp;
 
+use super::{relabel, sides};
 use crate::model::{
-    Attempts, Condition, Counts, Dimensions, Envelope, Header, Labels, Mode, NameId, Names, Side,
-    Status, Value, Values,
+    Attempts, Condition, Counts, Dimensions, Envelope, Header, Labels, Mode, NameId, Names,
+    Settings, Side, Status, Value, Values,
 };
 
 #[derive(Clone)]
@@ -23,12 +25,16 @@ pub struct Selection {
 
 pub struct Selected {
     pub header: Header,
-    /// Its labels.
+    /// Its labels, and those taken from its tests' names.
     pub target: Labels,
     pub dimensions: Dimensions,
     pub attempts: Arc<Attempts>,
     pub counts: Counts,
     pub presence: Presence,
+    /// Values whose sides other targets have settled.
+    pub(super) settled: BTreeMap<usize, Values>,
+    /// Where each attempt is in the stored report, if this is only a part of that.
+    pub(super) stored_indices: Option<Vec<usize>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -53,6 +59,8 @@ impl Selected {
             header,
             attempts,
             presence,
+            settled: BTreeMap::new(),
+            stored_indices: None,
         }
     }
 
@@ -73,7 +81,7 @@ impl Selected {
 #[derive(Clone, Copy)]
 pub struct Attempt<'a> {
     pub report: &'a Selected,
-    pub index: usize,
+    index: usize,
 }
 
 impl<'a> Attempt<'a> {
@@ -87,7 +95,20 @@ impl<'a> Attempt<'a> {
     }
 
     pub fn values(self) -> Option<&'a Values> {
-        self.report.attempts.values.get(&self.index)
+        self.report
+            .settled
+            .get(&self.index)
+            .or_else(|| self.report.attempts.values.get(&self.index))
+    }
+
+    /// The other operand, where it is not known which of the two was observed.
+    pub fn or_else(self) -> Option<&'a Value> {
+        self.values().filter(|values| values.unsided)?.expected.as_ref()
+    }
+
+    /// Its index among its report's notes.
+    pub fn stored_index(self) -> usize {
+        self.report.stored_indices.as_ref().map_or(self.index, |indices| indices[self.index])
     }
 
     pub fn observed(self) -> Option<&'a Value> {
@@ -96,6 +117,21 @@ impl<'a> Attempt<'a> {
 }
 
 impl Selection {
+    pub fn new(
+        reports: Vec<Selected>,
+        mut names: Arc<Names>,
+        settings: &Settings,
+        now: Timestamp,
+        is_latest: bool,
+    ) -> Self {
+        let mut reports = relabel::split(reports, &mut names, &settings.name_patterns);
+        reports.sort_by_cached_key(|it| {
+            (it.envelope().labels.clone(), it.target.clone(), it.header.id)
+        });
+        sides::settle(&mut reports);
+        Self { names, reports: reports.into_iter().map(Arc::new).collect(), now, is_latest }
+    }
+
     #[must_use]
     pub fn filtered(&self, condition: &Condition) -> Self {
         let reports = self.reports.iter().filter(|report| condition.matches(&report.dimensions));
@@ -105,6 +141,11 @@ impl Selection {
     /// The reports themselves, without the stand-ins for absent targets.
     pub fn present(&self) -> impl Iterator<Item = &Selected> {
         self.reports.iter().map(Arc::as_ref).filter(|report| report.presence != Presence::Absent)
+    }
+
+    /// Each report once, however its tests were split.
+    pub fn headers(&self) -> Vec<&Header> {
+        self.present().map(|report| &report.header).unique_by(|header| header.id).collect()
     }
 
     pub fn attempts_at(&self, test: NameId) -> impl Iterator<Item = Attempt<'_>> {

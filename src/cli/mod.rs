@@ -1,6 +1,8 @@
 //! The command line, a file for each subcommand.
 
+mod client;
 mod serve;
+mod upload;
 
 use std::process::ExitCode;
 
@@ -11,20 +13,29 @@ use clap::Parser;
 #[command(name = "isacov", version)]
 enum Command {
     Serve(serve::Serve),
+    Upload(Box<upload::Upload>),
 }
 
 /// Bad usage or input. clap exits with the same code.
 const BAD_INPUT: u8 = 2;
+/// The server could not be reached, or refused.
+const SERVER_FAILED: u8 = 3;
 
 pub fn run() -> ExitCode {
     let outcome = match Command::parse() {
         Command::Serve(serve) => serve.run(),
+        Command::Upload(upload) => upload.run(),
     };
-    outcome.map_or_else(
-        |error| {
-            eprintln!("isacov: {error:#}");
-            ExitCode::from(BAD_INPUT)
-        },
-        |()| ExitCode::SUCCESS,
-    )
+    let Err(error) = outcome else { return ExitCode::SUCCESS };
+    eprintln!("isacov: {}", printable(&format!("{error:#}")));
+    ExitCode::from(if error.is::<client::ServerError>() { SERVER_FAILED } else { BAD_INPUT })
+}
+
+fn warn(warning: &str) {
+    eprintln!("warning: {}", printable(warning));
+}
+
+/// Messages quote files, and a file must not be able to steer a terminal or a CI runner.
+fn printable(message: &str) -> String {
+    message.replace(char::is_control, " ")
 }

@@ -1,23 +1,38 @@
 use std::fmt::{self, Display};
 
+const FORMATS: &str = "a report in JSON, an Intel SDE mix, or test results from JUnit, GoogleTest, lit, CTest, \
+    xUnit.net, TRX, NUnit, CTRF, TAP or deqp-runner";
+
 /// Why a file cannot be read, and where in it.
 #[derive(Debug, thiserror::Error)]
 pub struct ReadError {
     place: Option<String>,
     cause: String,
+    is_unknown_format: bool,
 }
 
 impl ReadError {
     pub(super) fn new(cause: impl Display) -> Self {
-        Self { place: None, cause: cause.to_string() }
+        Self { place: None, cause: cause.to_string(), is_unknown_format: false }
     }
 
     pub(super) fn at(place: impl Display, cause: impl Display) -> Self {
-        Self { place: Some(place.to_string()), cause: cause.to_string() }
+        Self { place: Some(place.to_string()), ..Self::new(cause) }
     }
 
     pub(super) fn at_line(line: usize, cause: impl Display) -> Self {
         Self::at(format_args!("line {line}"), cause)
+    }
+
+    /// Turns a description of what was found into a refusal of its format.
+    pub(super) fn of_unknown_format(self) -> Self {
+        let cause = format!("unknown format{}; expected {FORMATS}", self.cause);
+        Self { cause, is_unknown_format: true, ..self }
+    }
+
+    /// The file is not damaged, as far as can be told, but holds something else.
+    pub fn is_unknown_format(&self) -> bool {
+        self.is_unknown_format
     }
 }
 

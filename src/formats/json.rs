@@ -21,6 +21,10 @@ impl<'a> Keys<'a> {
         })
     }
 
+    pub fn has_object(&self, key: &str) -> bool {
+        self.0.get(key).is_some_and(|value| value.get().starts_with('{'))
+    }
+
     pub fn has(&self, key: &str) -> bool {
         self.0.contains_key(key)
     }

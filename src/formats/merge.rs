@@ -1,15 +1,18 @@
 //! Several files, and what the uploader states beside them, as one report.
 
+use std::collections::HashMap;
+
 use super::Part;
-use crate::model::{Mode, Stated, limits};
+use crate::model::{Mode, Side, Stated, Status, limits};
 
 /// Joins named `parts`. What `stated` says overrides them.
-pub fn merge(stated: Stated, parts: Vec<(String, Part)>) -> Result<Part, String> {
+pub fn merge(stated: Stated, mut parts: Vec<(String, Part)>) -> Result<Part, String> {
     let statements: Vec<_> =
         parts.iter().map(|(name, part)| (name.as_str(), &part.stated)).collect();
     let mut merged = Part { stated: stated.over(&statements)?, ..Part::default() };
 
     let is_one_file = parts.len() == 1;
+    drop_repeats_from_logs(&mut parts);
     for (name, part) in parts {
         if part.stated.mode == Some(Mode::Emulated) && merged.stated.mode == Some(Mode::Native) {
             merged.warn(&format!(
@@ -30,4 +33,40 @@ pub fn merge(stated: Stated, parts: Vec<(String, Part)>) -> Result<Part, String>
             .warn("a histogram of one binary is no evidence against kernels that name no `binary`");
     }
     Ok(merged)
+}
+
+/// A log adds only the tests that other files lack, and its crashes: a process that dies writes no
+/// file, and leaves the one from its last run in place.
+fn drop_repeats_from_logs(parts: &mut [(String, Part)]) {
+    let (logs, files): (Vec<_>, Vec<_>) =
+        parts.iter_mut().map(|(_, part)| part).partition(|part| part.is_log);
+    if logs.is_empty() {
+        return;
+    }
+    let mut worst = HashMap::<&str, Status>::new();
+    for result in files.iter().flat_map(|part| &part.contents.results) {
+        worst
+            .entry(&result.test)
+            .and_modify(|it| *it = result.status.min(*it))
+            .or_insert(result.status);
+    }
+    for log in logs {
+        let mut hidden_failure = None;
+        log.contents.results.retain(|result| {
+            match worst.get(result.test.as_str()).map(|status| status.side()) {
+                None => true,
+                Some(Some(Side::Failing)) => false,
+                Some(_) if result.status == Status::Crash => true,
+                Some(_) => {
+                    if result.status <= Status::Fail {
+                        hidden_failure = Some(limits::excerpt(&result.test).into_owned());
+                    }
+                    false
+                }
+            }
+        });
+        if let Some(test) = hidden_failure {
+            log.warn(&format!("`{test}` fails in the log but not in the other files; upload the log alone to keep that"));
+        }
+    }
 }

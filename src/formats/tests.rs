@@ -4,7 +4,8 @@ use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 
-use super::{Part, read};
+use super::{Part, merge, read, write};
+use crate::model::{Outcome, Stated};
 use crate::testing::seeded;
 
 const JUNIT: &str = r#"<?xml version="1.0" encoding="UTF-8"?>
@@ -44,7 +45,90 @@ VPDPBUSD                     2
 *total                       4
 ";
 
-const SAMPLES: [&str; 4] = [JUNIT, LIT, NATIVE, MIX];
+const GTEST_JSON: &str = r#"{"testsuites": [{"name": "Eq", "testsuite": [
+  {"name": "Caf\u00C3\u00A9", "status": "RUN", "result": "COMPLETED", "time": "0.5s", "observed": "1, 0x3c00", "type": "f16", "kernels": "a<1, 2>, b"},
+  {"name": "DISABLED_Amx", "status": "NOTRUN", "result": "SUPPRESSED"}]}]}
+"#;
+
+const GTEST_LOG: &str = "[==========] Running 3 tests from 1 test suite.
+[ RUN      ] Dot.Sse
+no newline[       OK ] Dot.Sse (2 ms)
+[ RUN      ] Dot/0.Avx2
+dot.cc:9: Failure
+Expected equality of these values:
+  actual
+    Which is: { 1, ... }
+  2
+[  FAILED  ] Dot/0.Avx2, where TypeParam = float (0 ms)
+[ RUN      ] Dot.Amx
+";
+
+const GTEST_LISTING: &str = "Running main() from gtest_main.cc\nDot/0.  # TypeParam = float\n  Avx2\n  Neon/1  # GetParam() = 4\n";
+
+const LIT_LOG: &str = "-- Testing: 3 tests, 2 workers --
+UNSUPPORTED: Suite :: a.test (1 of 3)
+FAIL: Suite :: b.test (2 of 3)
+******************** TEST 'Suite :: b.test' FAILED ********************
+[ RUN      ] Inner.Test
+********************
+FLAKYPASS: Suite :: c.test (3 of 3, 2 of 3 attempts)
+";
+
+const CTEST_LOG: &str = "Test project /build
+    Start 1: dot (run 1/2)
+1/2 Test #1: dot ......***Exception: Illegal  0.02 sec
+    Test #1: dot ......   Passed    0.01 sec
+2/2 Test #2: gone .....***Not Run   0.00 sec
+50% tests passed, 1 tests failed out of 2
+";
+
+const CTEST_XML: &str = r#"<Site><Testing><TestList><Test>./a</Test></TestList><Test Status="notrun"><Name>a</Name><Results>
+<NamedMeasurement name="Completion Status"><Value>SKIP_RETURN_CODE=77</Value></NamedMeasurement>
+<Measurement><Value encoding="base64" compression="gzip">eJzLy1coLksFAAfvAkw=</Value></Measurement></Results></Test></Testing></Site>
+"#;
+
+const XUNIT: &str = r#"<assemblies><assembly test-framework="xUnit.net 2.4"><errors><error name="Fixture"/></errors><collection>
+<test name="T.Add(\&quot;a\&quot;)" result="Fail" time="00:01:02.5"><failure><message>Expected: 1\r\nActual:   2</message></failure></test>
+</collection></assembly></assemblies>
+"#;
+
+const TRX: &str = r#"<TestRun xmlns="urn:x"><Results><UnitTestResult testId="1" testName="Add" outcome="Failed"><InnerResults>
+<UnitTestResult testName="Add (1)" outcome="Timeout"/></InnerResults></UnitTestResult></Results>
+<TestDefinitions><UnitTest id="1"><TestMethod className="T, Assembly" name="Add"/></UnitTest></TestDefinitions></TestRun>
+"#;
+
+const NUNIT: &str = r#"<test-run><test-suite><test-case fullname="T.Add" result="Failed" label="Error"/></test-suite></test-run>
+"#;
+
+const CTRF: &str = r#"{"results": {"tests": [{"name": "add", "suite": ["a", "b"], "status": "passed",
+ "retryAttempts": [{"status": "failed"}, {"status": "passed"}]}]}}
+"#;
+
+const TAP: &str = "1..4\nok 1 - a \\# b\nnot ok 2 - c # todo later\n    ok 1 - inner\nok 3 # SKIP no GPU\nnot ok 4\n";
+
+const DEQP: &str = "spec@a, b,Flake,0.5\ndEQP-VK.x,UnexpectedImprovement(Fail),1\n";
+
+/// Formats that have an end, so that a cut can be told from a short run.
+const CLOSED: [&str; 9] = [JUNIT, LIT, NATIVE, GTEST_JSON, CTEST_XML, XUNIT, TRX, NUNIT, CTRF];
+const LOGS: [&str; 4] = [GTEST_LOG, LIT_LOG, CTEST_LOG, TAP];
+const SAMPLES: [&str; 16] = [
+    JUNIT,
+    LIT,
+    NATIVE,
+    GTEST_JSON,
+    CTEST_XML,
+    XUNIT,
+    TRX,
+    NUNIT,
+    CTRF,
+    GTEST_LOG,
+    LIT_LOG,
+    CTEST_LOG,
+    TAP,
+    DEQP,
+    GTEST_LISTING,
+    MIX,
+];
 
 pub fn parse(text: &str) -> Part {
     read(text.as_bytes()).unwrap()
@@ -110,6 +194,89 @@ fn a_mix_is_counted_once_and_is_complete_only_if_its_rows_add_up() {
 }
 
 #[test]
+fn each_format_gives_the_true_status() {
+    for (sample, expected) in [
+        (GTEST_JSON, "Eq.Café: pass; Eq.DISABLED_Amx: skip"),
+        (GTEST_LOG, "Dot.Sse: pass; Dot/0.Avx2: fail; Dot.Amx: crash"),
+        (LIT_LOG, "Suite :: a.test: unsupported; Suite :: b.test: fail; Suite :: c.test: pass"),
+        (CTEST_LOG, "dot: crash*; dot: pass; gone: error"),
+        (CTEST_XML, "a: skip"),
+        (XUNIT, "Fixture: error; T.Add(\"a\"): fail"),
+        (TRX, "T.Add (1): timeout"),
+        (NUNIT, "T.Add: error"),
+        (CTRF, "a > b > add: fail*; a > b > add: pass"),
+        (TAP, "a # b: pass; c: xfail; test 3: skip; test 4: fail"),
+        (DEQP, "spec@a, b: pass; dEQP-VK.x: fail"),
+    ] {
+        assert_eq!(rows(&parse(sample)).join("; "), expected);
+    }
+    assert_eq!(parse(GTEST_LISTING).contents.tests, ["Dot/0.Avx2", "Dot/0.Neon/1"]);
+    assert_eq!(parse(XUNIT).contents.results[1].seconds, Some(62.5));
+    assert_eq!(
+        error(&DEQP.replace("Flake", "Green")),
+        "line 1: unknown status `Green` in `spec@a, b,Green,0.5`"
+    );
+}
+
+#[test]
+fn a_test_can_state_its_value_and_its_kernels() {
+    let detail = parse(GTEST_JSON).contents.results.remove(0).detail.unwrap();
+    assert_eq!(detail.values.observed.unwrap().preview(9), "[1, 1]");
+    assert_eq!(detail.kernels, ["a<1, 2>", "b"]);
+}
+
+#[test]
+fn logs_read_the_same_as_ci_keeps_them() {
+    for log in LOGS {
+        for prefix in [
+            "2026-12-25T10:00:00.1234567Z ",
+            "[2026-12-25T10:00:00.123Z] ",
+            "10:00:00 ",
+            "2026-12-25T10:00:00.123456Z 01O ",
+            "\x1b_bk;t=1\x07",
+        ] {
+            let log_in_job = format!("<command> --go\nbuilding 10%\rbuilding 99%\n{log}");
+            let kept: String = log_in_job
+                .split_terminator('\n')
+                .map(|line| format!("{prefix}\x1b[0;32m{line}\x1b[m\r\n"))
+                .collect();
+            assert_eq!(parse(&kept), parse(log), "{kept}");
+        }
+    }
+}
+
+#[test]
+fn ctests_interleaved_output_is_told_apart() {
+    let log = "1: [ RUN      ] A.a\n2: [ RUN      ] B.b\n1: [       OK ] A.a (0 ms)\n1: [==========] 1 test ran.\n";
+    assert_eq!(rows(&parse(log)), ["A.a: pass", "B.b: crash"]);
+}
+
+#[test]
+fn a_log_that_is_cut_anywhere_says_that_its_run_did_not_finish() {
+    for log in LOGS {
+        for (end, _) in log.trim_end().match_indices('\n') {
+            if let Ok(part) = read(&log.as_bytes()[..end]) {
+                assert_eq!(part.stated.outcome, Some(Outcome::Crashed), "{}", &log[..end]);
+            }
+        }
+    }
+}
+
+#[test]
+fn f5_a_log_adds_the_tests_that_other_files_lack_and_its_crash() {
+    let stale = r#"<testsuite><testcase classname="Dot" name="Sse"/><testcase classname="Dot" name="Amx"/></testsuite>"#;
+    let merged = merge(
+        Stated::default(),
+        vec![("log".into(), parse(GTEST_LOG)), ("xml".into(), parse(stale))],
+    )
+    .unwrap();
+    assert_eq!(
+        rows(&merged),
+        ["Dot/0.Avx2: fail", "Dot.Amx: crash", "Dot.Sse: pass", "Dot.Amx: pass"]
+    );
+}
+
+#[test]
 fn a_file_as_users_save_it_reads_like_a_clean_one() {
     for sample in SAMPLES {
         let utf16 = |unit: fn(u16) -> [u8; 2]| {
@@ -131,7 +298,7 @@ fn a_file_as_users_save_it_reads_like_a_clean_one() {
 
 #[test]
 fn a_file_that_is_cut_anywhere_is_refused() {
-    for sample in [JUNIT, LIT, NATIVE] {
+    for sample in CLOSED {
         for end in 0..sample.trim_end().len() {
             assert!(read(&sample.as_bytes()[..end]).is_err(), "{end} bytes of {sample}");
         }
@@ -152,11 +319,11 @@ fn no_entity_is_expanded() {
 }
 
 proptest! {
-    #![proptest_config(seeded(3000))]
+    #![proptest_config(seeded(8000))]
 
     /// Splices pieces of the samples, and stray bytes, into one another.
     #[test]
-    fn no_input_makes_a_parser_panic(
+    fn no_input_makes_a_parser_panic_and_what_is_read_can_be_sent(
         sample in select(&SAMPLES[..]),
         edits in vec((any::<Index>(), 0..12_usize, select(&SAMPLES[..]), any::<Index>(), 0..40_usize, vec(any::<u8>(), 0..2)), 1..4),
     ) {
@@ -167,7 +334,11 @@ proptest! {
             bytes.splice(at..bytes.len().min(at + removed), piece.chain(stray));
         }
         match read(&bytes[..]) {
-            Ok(part) => prop_assert!(part.contents.results.iter().all(|result| !result.test.is_empty())),
+            Ok(part) => {
+                let mut written = Vec::new();
+                write(&part, &mut written).unwrap();
+                prop_assert_eq!(read(&written[..]).unwrap().contents, part.contents);
+            }
             Err(error) => prop_assert!(error.to_string().len() < 1000),
         }
     }

@@ -1,20 +1,37 @@
 //! Tools' output as people should read it.
 
-use std::sync::LazyLock;
+use std::borrow::Cow;
 
-use regex::Regex;
+use super::pattern::pattern;
 
-/// A terminal escape, or one of the ways in which XML writers spell it.
-static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?:\x1b|#x1B|\[NON-XML-CHAR-0x1B\])\[[0-9;?]*[A-Za-z]").expect("a valid pattern")
-});
+/// Also takes out the ways in which XML writers spell an escape, and Buildkite's hidden timestamps.
+fn without_escapes(text: &str) -> Cow<'_, str> {
+    pattern!(r"(?:\x1b|#x1B|\[NON-XML-CHAR-0x1B\])\[[0-9;?]*[A-Za-z]|\x1b_bk;t=\d+\x07|\x1b\(B")
+        .replace_all(text, "")
+}
+
+/// A console log as the program wrote it, without the colours and timestamps that CI keeps.
+pub fn console(log: &str) -> String {
+    let timestamp = pattern!(
+        r"^\[?(?:\d{4}-\d\d-\d\d[T ])?\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z|[+-]\d\d:?\d\d)?\]?(?: \d\d[OE][ +]| |$)"
+    );
+    let mut plain = String::with_capacity(log.len());
+    // A bare carriage return ends a line too: that is how progress bars overwrite themselves.
+    for line in
+        without_escapes(log).lines().flat_map(|line| line.trim_end_matches('\r').split('\r'))
+    {
+        plain.push_str(&line[timestamp.find(line).map_or(0, |found| found.end())..]);
+        plain.push('\n');
+    }
+    plain
+}
 
 /// `output` without colours, carriage returns and the blank lines around it.
 pub fn clean(output: &str) -> String {
     if output.is_empty() {
         return String::new();
     }
-    let text = ESCAPE.replace_all(output, "").replace("\r\n", "\n");
+    let text = without_escapes(output).replace("\r\n", "\n");
     text.trim_end().trim_start_matches('\n').to_owned()
 }
 

@@ -47,6 +47,26 @@ impl Element {
         self.children.iter().find(|child| child.name() == name)
     }
 
+    /// The text of the descendant that `path` leads to, or nothing.
+    pub fn text_at(&self, path: &[&str]) -> &str {
+        path.iter()
+            .try_fold(self, |element, name| element.child(name))
+            .map_or("", |element| &element.text)
+    }
+
+    /// The `name` and `value` of each child of `list`, as properties and traits have them.
+    pub fn pairs<'a>(&'a self, list: &'a str) -> impl Iterator<Item = (&'a str, &'a str)> {
+        let items = self.all(list).flat_map(|list| &list.children);
+        items.map(|item| (item.get("name"), item.attribute("value").unwrap_or(&item.text)))
+    }
+
+    /// An attribute in seconds, or as `hh:mm:ss.fff`.
+    pub fn seconds(&self, key: &str) -> Option<f64> {
+        self.attribute(key)?
+            .split(':')
+            .try_fold(0.0, |sum, part| Some(sum * 60.0 + part.trim().parse::<f64>().ok()?))
+    }
+
     pub fn all<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a Self> {
         self.children.iter().filter(move |child| child.name() == name)
     }
@@ -78,12 +98,25 @@ impl<'a> Xml<'a> {
         Ok(element)
     }
 
-    /// Passes over the rest of the open element.
-    pub fn skip(&mut self) -> Result<(), ReadError> {
-        while self.next_child()?.is_some() {
-            self.skip()?;
+    /// Hands each descendant of the open element that has one of these `names` to `visit`, whole.
+    pub fn each(
+        &mut self,
+        names: &[&str],
+        visit: &mut dyn FnMut(Element) -> Result<(), String>,
+    ) -> Result<(), ReadError> {
+        while let Some(child) = self.next_child()? {
+            if names.contains(&child.name()) {
+                visit(self.take(child)?).map_err(|why| self.error(why))?;
+            } else {
+                self.each(names, visit)?;
+            }
         }
         Ok(())
+    }
+
+    /// Passes over the rest of the open element.
+    pub fn skip(&mut self) -> Result<(), ReadError> {
+        self.each(&[], &mut |_| Ok(()))
     }
 
     pub fn error(&self, cause: impl Display) -> ReadError {

@@ -41,6 +41,7 @@ pub struct Summary {
     pub executed: bool,
     /// See [`super::Report::is_test_job`].
     pub is_test_job: bool,
+    pub hides_xfail: bool,
     pub warnings: Vec<String>,
 }
 

@@ -15,6 +15,8 @@ pub struct Contents {
     pub tests: Vec<String>,
     pub kernels: Vec<Kernel>,
     pub histograms: Vec<Histogram>,
+    /// Its format writes an expected failure as a pass, so no pass in it proves a fix.
+    pub hides_xfail: bool,
 }
 
 /// One attempt at one test.
@@ -51,6 +53,11 @@ impl TestResult {
     }
 
     #[must_use]
+    pub fn with_message(self, message: &str) -> Self {
+        self.with_detail(Detail { message: message.to_owned(), ..Detail::default() })
+    }
+
+    #[must_use]
     pub fn with_detail(self, detail: Detail) -> Self {
         Self { detail: (detail != Detail::default()).then(|| Box::new(detail)), ..self }
     }
@@ -72,6 +79,7 @@ impl Contents {
         self.tests.extend(other.tests);
         self.kernels.extend(other.kernels);
         self.histograms.extend(other.histograms);
+        self.hides_xfail |= other.hides_xfail;
     }
 }
 
@@ -85,6 +93,7 @@ impl Report {
             histograms: self.contents.histograms.len() as u64,
             executed: self.executed(),
             is_test_job: self.is_test_job(),
+            hides_xfail: self.contents.hides_xfail,
             warnings,
         }
     }
@@ -102,7 +111,7 @@ impl Report {
 
     /// Whether it comes from a test job, as opposed to a scan, a listing or a histogram alone.
     pub fn is_test_job(&self) -> bool {
-        let Contents { results, tests, kernels, histograms } = &self.contents;
+        let Contents { results, tests, kernels, histograms, .. } = &self.contents;
         !results.is_empty()
             || self.envelope.outcome != Outcome::Complete
             || (tests.is_empty() && kernels.is_empty() && histograms.is_empty())

@@ -5,11 +5,13 @@ use std::fmt::Display;
 use itertools::Itertools;
 use jiff::Timestamp;
 use serde::Serialize;
+use serde_with::skip_serializing_none;
 
 use super::limits::{self, excerpt};
 use super::{Envelope, Labels, Machine, Mode, Outcome};
 use crate::isa::{Arch, FeatureSet};
 
+#[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct Stated {
     pub commit: Option<String>,
@@ -26,6 +28,7 @@ pub struct Stated {
     pub outcome: Option<Outcome>,
 }
 
+#[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct StatedMachine {
     pub arch: Option<Arch>,
@@ -33,6 +36,12 @@ pub struct StatedMachine {
     pub features: Option<FeatureSet>,
     pub disabled: Option<FeatureSet>,
     pub facts: Labels,
+}
+
+impl StatedMachine {
+    pub fn is_described(&self) -> bool {
+        self.arch.is_some() || self.cpu.is_some() || self.features.is_some()
+    }
 }
 
 impl Stated {

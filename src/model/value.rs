@@ -24,6 +24,8 @@ pub enum Data {
 pub struct Values {
     pub observed: Option<Value>,
     pub expected: Option<Value>,
+    /// The message did not say which was which, so these are only its left and right operands.
+    pub unsided: bool,
 }
 
 impl Values {

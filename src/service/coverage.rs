@@ -30,7 +30,7 @@ impl Service {
 
         // Reports of the default branch are in the rollups already.
         let mut declared_at_commit = Vec::new();
-        for header in whole.present().map(|report| &report.header).filter(|_| !whole.is_latest) {
+        for header in whole.headers().into_iter().filter(|_| !whole.is_latest) {
             let (raw, lists) = self.store.evidence(project.id, header.id).await?;
             if header.position.ahead && header.summary.executed {
                 evidence.push((header.clone(), Evidence::of(header, &raw, &lists, &names)));

@@ -105,7 +105,7 @@ impl Service {
                 let mut attempts = tests.iter().flat_map(|test| view.selection.attempts_at(*test));
                 let failure = attempts
                     .find(|it| it.side() == Some(Side::Failing))
-                    .map(|it| (it.report.header.id, it.index));
+                    .map(|it| (it.report.header.id, it.stored_index()));
                 let log = match failure {
                     Some((report, index)) => self.store.notes(report).await?.notes.remove(&index),
                     None => None,

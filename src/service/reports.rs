@@ -39,7 +39,16 @@ impl Service {
         let attempts = self.attempts(header.id).await?;
         let names = self.store.names(project.id).await?;
         let failing = attempts.iter().filter(|(_, status)| status.side() == Some(Side::Failing));
-        Ok(failing.take(most).map(|(test, status)| (names.name(test).to_owned(), status)).collect())
+        let shown = |test| {
+            let mut name = names.name(test).to_owned();
+            project
+                .settings
+                .name_patterns
+                .iter()
+                .for_each(|pattern| pattern.apply(&mut name, &mut Default::default()));
+            name
+        };
+        Ok(failing.take(most).map(|(test, status)| (shown(test), status)).collect())
     }
 
     pub async fn history(
@@ -77,10 +86,10 @@ impl Service {
             let mut notes = self.store.notes(report.header.id).await?;
             noted.extend(report.attempts_at(test).map(|attempt| {
                 Noted {
-                    note: notes.notes.remove(&attempt.index).unwrap_or_default(),
+                    note: notes.notes.remove(&attempt.stored_index()).unwrap_or_default(),
                     seconds: notes
                         .microseconds
-                        .get(attempt.index)
+                        .get(attempt.stored_index())
                         .copied()
                         .flatten()
                         .map(|time| time as f64 / 1e6),

@@ -116,20 +116,15 @@ impl Service {
         reports.extend(
             absent.map(|head| Selected::new(head.header, Arc::default(), Presence::Absent)),
         );
-        reports.sort_by(|a, b| (&a.target, a.header.id).cmp(&(&b.target, b.header.id)));
 
         let names = self.store.names(project.id).await?;
         // A cached selection keeps its attempts and names alive, so it is charged for them.
         let bytes = reports.iter().map(|report| 4096 + weigh(&report.attempts)).sum::<usize>()
             + 64 * names.len();
         let now = self.store.newest_start(project.id, revision).await?.unwrap_or_default();
+        let settings = project.settings.clone();
         Ok((
-            Selection {
-                names,
-                reports: reports.into_iter().map(Arc::new).collect(),
-                now,
-                is_latest,
-            },
+            compute(move || Selection::new(reports, names, &settings, now, is_latest)).await?,
             bytes,
         ))
     }

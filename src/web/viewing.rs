@@ -185,10 +185,9 @@ impl Viewing {
     pub async fn reports(&self) -> Result<Page<Header>> {
         if self.params.value("all")? != Some(true) {
             let search = self.params.search();
-            let reports =
-                self.view.selection.present().filter(|it| search.finds(&it.target.to_string()));
-            let headers = reports.map(|report| &report.header).unique_by(|header| header.id);
-            return Ok(self.page(headers).map(Header::clone));
+            let headers = self.view.selection.headers().into_iter();
+            let found = headers.filter(|header| search.finds(&header.envelope.labels.to_string()));
+            return Ok(self.page(found).map(Header::clone));
         }
         if let Some(name) = ["commit", "branch", "pr", "where", "q"]
             .into_iter()

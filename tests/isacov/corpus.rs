@@ -1,10 +1,11 @@
 //! Real tools' files, against the counts that come with them.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::fs;
 
 use serde_json::{Value, json};
 
+use crate::support::server::isacov;
 use crate::support::{Server, assert_holds, corpus, on_postgres, pluck};
 
 /// The rows of an `expected.tsv`, by column.
@@ -34,40 +35,112 @@ fn columns(counts: &Value) -> [u64; 6] {
 }
 
 /// Files whose row counts what is written, where users need what happened.
-const CORRECTED: [(&str, [u64; 6]); 1] = [
+const CORRECTED: [(&str, [u64; 6]); 2] = [
     // Three of its four "passes" are failed attempts. This is what pytest's console says.
     ("pytest/rerun.xml", [1, 1, 0, 0, 0, 0]),
+    // The row counts two shards. The log's closing list names the tests that failed in them.
+    ("lit/v23-googletest-verbose.log", [0, 22, 0, 0, 0, 0]),
 ];
 
 #[test]
 #[ignore = "needs the corpus"]
-fn result_files_give_their_counts() {
+fn result_files_give_their_counts_by_api_and_by_command() {
     let server = Server::on_sqlite();
-    let mut checked = 0;
-    for row in expected("expected.tsv") {
+    let rows = expected("expected.tsv");
+    assert!(rows.len() > 100);
+    for row in rows {
         let (file, content) = (row["file"].as_str(), fs::read(corpus(&row["file"])).unwrap());
-        let text = String::from_utf8_lossy(&content);
-        if !text.contains("<testsuite") && !text.contains("__version__") {
+        let text = encoding_rs::UTF_8.decode(&content).0.replace("\r\n", "\n");
+        let windows = format!("\u{feff}{}", text.replace('\n', "\r\n"));
+        let merged = isacov()
+            .args(["upload", "--dry-run", "--commit=c"])
+            .arg(corpus(file))
+            .output()
+            .unwrap();
+        if row["total"] == "-" {
+            assert_holds(server.post("reports?commit=c", content).problem(422), "cut short");
+            assert_holds(String::from_utf8_lossy(&merged.stderr), "cut-short.xml: line ");
             continue;
         }
-        let windows = format!("\u{feff}{}", text.replace("\r\n", "\n").replace('\n', "\r\n"));
-        for (variant, body) in [content.clone(), windows.into_bytes()].into_iter().enumerate() {
-            let answer = server.post(&format!("reports?commit={file}{variant}"), body);
-            if row["total"] == "-" {
-                assert_holds(answer.problem(422), "cut short");
-                continue;
-            }
-            let stated = ["pass", "fail", "skip", "xfail", "xpass", "error_other"]
-                .map(|column| row[column].parse().unwrap());
-            let right = CORRECTED
-                .iter()
-                .find(|(name, _)| *name == file)
-                .map_or(stated, |(_, counts)| *counts);
-            assert_eq!(columns(&answer.expect(201)["counts"]), right, "{file}");
-        }
-        checked += 1;
+        let stated = ["pass", "fail", "skip", "xfail", "xpass", "error_other"]
+            .map(|column| row[column].parse().unwrap());
+        let right =
+            CORRECTED.iter().find(|(name, _)| *name == file).map_or(stated, |(_, counts)| *counts);
+        let tables =
+            [(0, content), (1, windows.into_bytes()), (2, merged.stdout)].map(|(variant, body)| {
+                let commit = format!("commit={file}{variant}&pr=1");
+                assert_eq!(
+                    columns(&server.post(&format!("reports?{commit}"), body).expect(201)["counts"]),
+                    right,
+                    "{file}"
+                );
+                server.get(&format!("matrix?{commit}"))["items"].clone()
+            });
+        assert!(tables.iter().all(|table| *table == tables[0]), "{file}: {tables:#?}");
     }
-    assert!(checked > 70, "{checked}");
+}
+
+/// Each test's observed value, by name.
+fn observations(server: &Server, file: &str) -> BTreeMap<String, Value> {
+    server.post(&format!("reports?commit={file}&pr=1"), fs::read(corpus(file)).unwrap());
+    let matrix = server.get(&format!("matrix?commit={file}"));
+    let rows = matrix["items"].as_array().unwrap().iter();
+    rows.map(|row| (row["test"].as_str().unwrap().to_owned(), row["cells"][0]["observed"].clone()))
+        .collect()
+}
+
+#[test]
+#[ignore = "needs the corpus"]
+fn one_tools_files_land_on_the_same_rows_with_the_same_values() {
+    let server = Server::on_sqlite();
+    for files in [
+        "gtest/v1.17.xml gtest/v1.17.json gtest/v1.17-console.log gtest/v1.12.xml gtest/v1.12.json gtest/v1.12-console.log",
+        "gtest/suite-setup-failure.xml gtest/suite-setup-failure.json",
+        "lit/v23.json lit/v23-xunit.xml lit/v23-all.log lit/v23-verbose.log lit/v18-xunit.xml lit/v18-verbose.log",
+        "lit/v23-googletest-xunit.xml lit/v23-googletest.json lit/v23-googletest-verbose.log",
+        "ctest/Test.xml ctest/Test-compressed.xml ctest/junit.xml ctest/console.log",
+        "deqp/results.csv deqp/junit-from-results.xml deqp/failures.csv",
+    ] {
+        let mut files = files.split(' ').map(|file| (file, observations(&server, file)));
+        let (_, fullest) = files.next().unwrap();
+        for (file, rows) in files {
+            // A console does not show properties.
+            let rows = rows.iter().filter(|(test, _)| *test != "Add.Props");
+            rows.for_each(|(test, observed)| {
+                assert_eq!(fullest.get(test), Some(observed), "{file}: {test}")
+            });
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs the corpus"]
+fn assertion_messages_give_their_values() {
+    let server = Server::on_sqlite();
+    for (file, test, lanes) in [
+        ("gtest/v1.17.xml", "Eq.Vector", "8 9 8 9 14 7 7 7"),
+        ("gtest/v1.17.xml", "Eq.VectorSwapped", "8 9 8 9 14 7 7 7"),
+        ("gtest/v1.17.xml", "Eq.Bytes", "0 10 125 39 128"),
+        ("gtest/v1.17.xml", "Eq.StdArrayFloat", "1.5 0 nan 1.00000008e-7"),
+        ("gtest/v1.17.xml", "Float.Near", "0.800000011920929 0.30000001192092896"),
+        ("gtest/v1.17.xml", "Float.FloatEq", "1.00001"),
+        ("gtest/v1.17.xml", "Mock.Pointwise", "1 2.5"),
+        ("pytest/numpy.xml", "test_simd.test_allclose", "1 2.5 nan -0"),
+        ("pytest/numpy.xml", "test_simd.test_2d", "1 2 4 3"),
+        ("pytest/numpy.xml", "test_simd.test_summarised", "0 1 2"),
+        ("pytest/numpy.xml", "test_simd.test_plain_short", "7 7 7"),
+        ("pytest/numpy.xml", "test_simd.test_props", "1 2 3"),
+        ("nextest/junit.xml", "simd.avx2::wrapper", "1 2 3 0"),
+        ("catch2/junit.xml", "simd.global.lanes/avx2", "7 7 7 7"),
+        ("trx/xunit2.trx", "DotnetTests.XUnitTests.CalculatorTests.Failing_Test", "2"),
+        ("offload/shapes-lit23.json", "Shapes/filecheck-two-buffers.test", "2 4 0 0"),
+    ] {
+        assert_eq!(
+            observations(&server, file)[test],
+            json!(lanes.split(' ').collect::<Vec<_>>()),
+            "{test}"
+        );
+    }
 }
 
 #[test]
@@ -132,9 +205,12 @@ pub fn upload_reconvergence(server: &Server, folder: &str) {
 
 #[test]
 #[ignore = "needs the corpus and PostgreSQL"]
-fn d1_the_reconvergence_table_on_both_engines_and_after_a_restart() {
-    for mut server in [Server::on_sqlite(), on_postgres()] {
-        upload_reconvergence(&server, "reconvergence");
+fn d1_three_formats_give_one_table_on_both_engines_and_after_a_restart() {
+    let folders = ["reconvergence", "reconvergence-xunit", "reconvergence-filecheck"].into_iter();
+    for (folder, mut server) in
+        folders.flat_map(|folder| [(folder, Server::on_sqlite()), (folder, on_postgres())])
+    {
+        upload_reconvergence(&server, folder);
         server.restart();
         let (wrong, sevens, threes) = (
             "\"fail [8, 9, 8, 9, 14, 7, 7, 7]\"",

@@ -6,6 +6,7 @@ on_both_engines![
     d6_an_integer_printed_signed_and_unsigned_is_one_value,
     d7_small_differences_diverge_and_are_named,
     extreme_values_survive,
+    the_side_that_never_changes_is_the_expected_one,
     an_attempt_without_a_value_makes_no_group_of_its_own,
     values_cut_before_any_difference_do_not_diverge,
 ];
@@ -104,4 +105,23 @@ fn values_cut_before_any_difference_do_not_diverge(server: &mut Server) {
         json!([true, false])
     );
     assert_holds(server.text("/p/p/matrix"), "(truncated)");
+}
+
+fn the_side_that_never_changes_is_the_expected_one(server: &mut Server) {
+    let upload = |job, right| {
+        let message = format!("assertion `left == right` failed\n  left: [1, 2]\n right: {right}");
+        let file = format!(
+            r#"<testsuite><testcase name="t"><failure>{message}</failure></testcase></testsuite>"#
+        );
+        server.post(&format!("reports?commit=c&label.job={job}"), file).expect(201);
+        server.get("matrix")["items"][0]["cells"].clone()
+    };
+    assert_eq!(upload(1, "[1, 0]")[0]["or_else"], json!(["1", "0"]));
+    assert_holds(server.text("/p/p/test?name=t"), "does not say which side was observed");
+    let cells = upload(2, "[0, 0]");
+    assert_eq!(
+        (pluck(&cells, "observed"), pluck(&cells, "or_else")),
+        (json!([["1", "0"], ["0", "0"]]), json!([null, null]))
+    );
+    assert_eq!(server.get("divergences")["items"][0]["expected"], json!(["1", "2"]));
 }

@@ -5,14 +5,15 @@ mod support;
 
 mod access;
 mod browser;
+mod command;
 mod corpus;
 mod divergence;
 mod drafts;
 mod kernels;
 mod layers;
 mod matrix;
-mod numpy;
 mod pages;
+mod real_tools;
 mod selection;
 mod storage;
 mod upload;

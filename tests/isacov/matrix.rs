@@ -5,6 +5,7 @@ use crate::support::{Server, assert_holds, pluck, results};
 on_both_engines![
     any_dimensions_make_the_columns,
     absence_is_a_state,
+    f6_isas_in_test_names_become_columns,
     conditions_and_searches_filter,
     a_cursor_pins_the_selection_and_the_order,
     exports_keep_text_as_text,
@@ -106,4 +107,20 @@ fn a_bad_query_names_its_parameter(server: &mut Server) {
     }
     server.fetch("nothing").problem(404);
     server.post("matrix", "").problem(405);
+}
+
+fn f6_isas_in_test_names_become_columns(server: &mut Server) {
+    let failure = json!({"test": "Shift/SVE_256", "status": "fail", "observed": [3], "message": "the SVE message"});
+    let all = json!([{"test": "Add/SVE_256", "status": "skip"}, {"test": "Shift/AVX2", "status": "pass"}, failure]);
+    server.upload("commit=c&label.os=linux", json!({"results": all}));
+    server.settings("[[label_from_name]]\npattern = '/(?<isa>AVX2|SVE_256)$'");
+    assert_eq!(server.table(""), ["Shift: pass fail", "Add: missing skip"]);
+    let columns = &server.get("matrix?cols=isa")["columns"];
+    assert_eq!(pluck(columns, "labels"), json!([{"isa": "AVX2"}, {"isa": "SVE_256"}]));
+    assert_eq!(columns[1]["counts"], json!({"fail": 1, "skip": 1}));
+    assert_eq!(server.table("where=isa=AVX2"), ["Shift: pass"]);
+    assert_holds(server.text("/p/p/test?name=Shift"), "the SVE message");
+    assert_eq!(server.get("reports")["total"], 1);
+    let unnamed = server.request("PUT", "settings").body("\n[[label_from_name]]\npattern = 'AVX2'");
+    assert_holds(server.send(unnamed).problem(422), "line 3: the pattern needs a named group");
 }

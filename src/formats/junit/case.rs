@@ -2,7 +2,7 @@
 
 use super::Dialect;
 use crate::formats::xml::Element;
-use crate::formats::{Part, lit, text, values};
+use crate::formats::{Part, ctest, lit, properties, text, values};
 use crate::model::limits::excerpt;
 use crate::model::{Status, TestResult};
 
@@ -14,9 +14,10 @@ pub fn read(case: &Element, name: String, dialect: Dialect, part: &mut Part) -> 
             "flakyerror" | "rerunerror" => Status::Error,
             _ => continue,
         };
-        let trace = retry.child("stacktrace").map_or("", |trace| &trace.text);
+        let trace = retry.text_at(&["stacktrace"]);
         let message = text::join([retry.get("message"), &retry.text, trace]);
-        let attempt = values::result(name.clone(), status, message).with_seconds(seconds(retry));
+        let attempt =
+            values::result(name.clone(), status, message).with_seconds(retry.seconds("time"));
         part.push(TestResult { retried: true, ..attempt })?;
     }
 
@@ -25,11 +26,13 @@ pub fn read(case: &Element, name: String, dialect: Dialect, part: &mut Part) -> 
         _ if dialect == Dialect::Lit => lit::result(name, status, &message(case), part),
         _ => values::result(name, status, message(case)),
     };
-    part.push(result.with_seconds(seconds(case)))
-}
-
-fn seconds(element: &Element) -> Option<f64> {
-    element.get("time").parse().ok()
+    // Old versions of GoogleTest write properties as attributes.
+    let properties = case
+        .attributes()
+        .filter(|_| dialect == Dialect::GoogleTest)
+        .chain(case.pairs("properties"));
+    let result = properties::apply(result, properties)?;
+    part.push(result.with_seconds(case.seconds("time")))
 }
 
 fn message(case: &Element) -> String {
@@ -55,11 +58,7 @@ fn status(case: &Element, dialect: Dialect) -> Result<Status, String> {
 fn failure_status(failure: &Element, dialect: Dialect) -> Status {
     match (dialect, failure.get("type"), failure.get("message")) {
         (Dialect::Lit, ..) => lit::status_of_failure(&failure.text),
-        (Dialect::CTest, _, "Timeout") => Status::Timeout,
-        (Dialect::CTest, _, "ILLEGAL" | "SEGFAULT" | "NUMERICAL" | "INTERRUPT" | "OTHER_FAULT") => {
-            Status::Crash
-        }
-        (Dialect::CTest, _, message) if message.starts_with("Subprocess ") => Status::Crash,
+        (Dialect::CTest, _, exit) => ctest::status_of_failure(exit),
         (_, _, message) if message.starts_with("[XPASS(strict)]") => Status::Xpass,
         // nextest, then deqp-runner.
         (_, "test abort" | "Crash" | "UnexpectedImprovement(Crash)", _) => Status::Crash,
@@ -74,8 +73,7 @@ fn skip_status(skip: &Element, dialect: Dialect) -> Status {
     let reason = skip.get("message");
     match dialect {
         _ if skip.get("type") == "pytest.xfail" => Status::Xfail,
-        // A missing executable looks like a skip, though CTest counts it as failed.
-        Dialect::CTest if !reason.starts_with("SKIP_") && reason != "Disabled" => Status::Error,
+        Dialect::CTest => ctest::status_of_not_run(reason),
         Dialect::Lit
             if reason.starts_with("Missing required") || reason.starts_with("Unsupported") =>
         {

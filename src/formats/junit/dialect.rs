@@ -1,12 +1,13 @@
 //! Which tool wrote a JUnit file, and what it therefore calls a test.
 
-use crate::formats::lit;
 use crate::formats::xml::Element;
+use crate::formats::{NO_NAME, lit};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Dialect {
     Plain,
     CTest,
+    GoogleTest,
     /// `--gtest_list_tests` writes a look-alike that holds no results.
     GoogleTestListing,
     Lit,
@@ -20,6 +21,8 @@ impl Dialect {
         };
         if root.get("name") == "AllTests" && keys(root, &["name", "tests"]) {
             Self::GoogleTestListing
+        } else if root.get("name") == "AllTests" {
+            Self::GoogleTest
         } else if suite.get("name") == "pytest" || root.get("name") == "pytest tests" {
             Self::Pytest
         } else if root.name() == "testsuite" && root.attribute("disabled").is_some() {
@@ -38,7 +41,7 @@ impl Dialect {
     /// The root and the suite only suggest a dialect; a case must fit it too.
     pub fn confirm(self, case: &Element, suites: &[String]) -> Self {
         let fits = match self {
-            Self::Plain | Self::Pytest => true,
+            Self::Plain | Self::GoogleTest | Self::Pytest => true,
             Self::CTest => case.get("classname") == case.get("name"),
             Self::GoogleTestListing => {
                 case.children.is_empty()
@@ -58,7 +61,7 @@ impl Dialect {
             let path = if folder == suite { name.to_owned() } else { format!("{folder}/{name}") };
             return lit::test_name(suite, &path);
         }
-        let name = if name.is_empty() { "(no name)" } else { name };
+        let name = if name.is_empty() { NO_NAME } else { name };
         let suite_is_in_name =
             || suites.last().is_none_or(|suite| name.starts_with(suite.as_str()));
         if class == name || (class.is_empty() && (self == Self::Pytest || suite_is_in_name())) {

@@ -7,7 +7,7 @@ use std::collections::HashSet;
 
 use super::xml::{Element, Xml};
 use super::{Part, ReadError, lit};
-use crate::model::{Detail, Status, TestResult};
+use crate::model::{Status, TestResult};
 use dialect::Dialect;
 
 pub fn read(xml: &mut Xml, root: &Element, part: &mut Part) -> Result<(), ReadError> {
@@ -16,6 +16,7 @@ pub fn read(xml: &mut Xml, root: &Element, part: &mut Part) -> Result<(), ReadEr
     reader.suite(root)?;
     if reader.is_lit {
         part.warn(lit::XML_HIDES_XFAIL);
+        part.contents.hides_xfail = true;
         lit::take_backend(part, first);
     }
     Ok(())
@@ -55,10 +56,13 @@ impl Reader<'_, '_> {
         }
         self.suites.truncate(outer);
 
+        if suite.get("name") == "dEQP" {
+            self.part.warn("deqp-runner's JUnit shows skips and expected failures as passes; upload its results.csv");
+        }
         let cases = &mut self.part.contents.results[first..];
         let announced = suite.get("tests").parse().unwrap_or(cases.len());
         if dialect == Dialect::Pytest && cases.len() > announced && mark_reruns(cases) {
-            self.part.warn("pytest-rerunfailures keeps no message of a failed attempt; `-p no:rerunfailures` would");
+            self.part.warn("pytest-rerunfailures dropped the messages of failed attempts; `--reruns 0` keeps them");
         } else if cases.is_empty() && announced > 0 && dialect != Dialect::GoogleTestListing {
             self.part.warn("a suite announces tests, but holds none");
         }
@@ -83,9 +87,9 @@ fn mark_reruns(cases: &mut [TestResult]) -> bool {
     let mut found = false;
     for case in cases.iter_mut().rev() {
         if !later.insert(case.test.clone()) && case.status == Status::Pass {
-            let message = "This attempt failed, and was run again.".to_owned();
-            (case.status, case.retried, found) = (Status::Fail, true, true);
-            case.detail = Some(Box::new(Detail { message, ..Detail::default() }));
+            let attempt = TestResult { status: Status::Fail, retried: true, ..case.clone() };
+            (*case, found) =
+                (attempt.with_message("This attempt failed, and was run again."), true);
         }
     }
     found

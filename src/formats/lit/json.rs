@@ -26,6 +26,7 @@ pub fn read(text: &str) -> Result<Part, ReadError> {
         let status = super::status(&test.code).map_err(at("code"))?;
         let output = test.output.unwrap_or_default();
         let result = super::result(super::full_name(&test.name), status, &output, &mut part);
+        let result = super::note_retry(result, &test.code);
         part.push(result.with_seconds(test.elapsed)).map_err(at("name"))?;
     }
     super::take_backend(&mut part, 0);

@@ -1,12 +1,14 @@
 //! LLVM's lit: what its JSON and its XML have in common, so that both land on the same rows.
 
 mod json;
+mod log;
 
 use itertools::Itertools;
 
 pub use json::read as read_json;
+pub use log::read as read_log;
 
-use super::{Part, text, values};
+use super::{PASSED_ON_RETRY, Part, text, values};
 use crate::model::limits::excerpt;
 use crate::model::{Detail, Status, TestResult};
 
@@ -71,6 +73,11 @@ pub fn result(name: String, status: Status, output: &str, part: &mut Part) -> Te
         .find_map(|lead| Some(message.split_once(lead)?.1));
     let missing = list.into_iter().flat_map(|list| list.split(", ")).map(str::to_owned).collect();
     TestResult::new(name, status).with_detail(Detail { message, missing, ..Detail::default() })
+}
+
+/// lit keeps nothing of the attempts before the one that passed.
+fn note_retry(result: TestResult, code: &str) -> TestResult {
+    if code == "FLAKYPASS" { result.with_message(PASSED_ON_RETRY) } else { result }
 }
 
 /// Moves the backend out of the names of the results from `first` on, and into the fact `suite`.

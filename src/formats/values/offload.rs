@@ -7,15 +7,14 @@ use crate::model::{Data, ElementType, Value, Values};
 pub fn values(output: &str) -> Option<Values> {
     let mut comparisons = Vec::new();
     for block in output.split("Test failed: ").skip(1) {
-        let lines = block.lines().map(|line| line.strip_prefix("# |").unwrap_or(line).trim());
+        let lines = block.lines().map(str::trim);
         // lit's frame closes the stream, and its `...` before the notice is no end of a document.
         let lines: Vec<_> = lines.take_while(|line| !line.starts_with("# ")).collect();
         comparisons
             .push((buffer(&lines, "Got:", "Actual"), buffer(&lines, "Expected:", "Expected")));
     }
     let (observed, expected): (Vec<_>, Vec<_>) = comparisons.into_iter().unzip();
-    let values = Values { observed: concatenate(observed), expected: concatenate(expected) };
-    (!values.is_empty()).then_some(values)
+    Some(super::sided(concatenate(observed), concatenate(expected)))
 }
 
 /// One side of a comparison. Floats in the YAML have six digits, so the hex is preferred.

@@ -36,7 +36,7 @@ impl<'a> From<&divergence::Group<'a>> for Group<'a> {
     fn from(group: &divergence::Group<'a>) -> Self {
         Self {
             status: group.status(),
-            observed: group.observed.into(),
+            observed: Observed::new(group.observed, group.or_else()),
             targets: group.targets(),
             attempts: group.attempts.len(),
         }

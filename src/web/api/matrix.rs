@@ -42,7 +42,11 @@ struct Cell<'a> {
 
 impl<'a> From<matrix::Cell<'a>> for Cell<'a> {
     fn from(cell: matrix::Cell<'a>) -> Self {
-        Self { status: cell.status, counts: cell.counts, observed: cell.observed.into() }
+        Self {
+            status: cell.status,
+            counts: cell.counts,
+            observed: Observed::new(cell.observed, cell.or_else),
+        }
     }
 }
 

@@ -1,6 +1,7 @@
 //! Values in answers. Numbers are strings, since many JSON readers would round them.
 
 use serde::Serialize;
+use serde_with::skip_serializing_none;
 
 use crate::model::{ElementType, Value};
 
@@ -14,32 +15,47 @@ pub enum Spelt<'a> {
 impl<'a> From<&'a Value> for Spelt<'a> {
     fn from(value: &'a Value) -> Self {
         value.text().map_or_else(
-            || Self::Lanes((0..).map_while(|lane| value.spell(lane)).collect()),
+            || Self::Lanes((0..placed(value)).filter_map(|lane| value.spell(lane)).collect()),
             Self::Text,
         )
     }
 }
 
-/// `observed`, and the fields beside it.
-#[derive(Serialize)]
-pub struct Observed<'a> {
-    observed: Option<Spelt<'a>>,
-    #[serde(rename = "type", skip_serializing_if = "Option::is_none")]
-    element_type: Option<ElementType>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    bits: Option<Vec<String>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    truncated: Option<bool>,
+/// How many lanes come before the gap in a value that has a start.
+fn placed(value: &Value) -> usize {
+    value.cut.filter(|cut| *cut > 0).unwrap_or(value.len())
 }
 
-impl<'a> From<Option<&'a Value>> for Observed<'a> {
-    fn from(value: Option<&'a Value>) -> Self {
+/// `observed`, and the fields beside it.
+#[skip_serializing_none]
+#[derive(Serialize)]
+pub struct Observed<'a> {
+    #[serialize_always]
+    observed: Option<Spelt<'a>>,
+    #[serde(rename = "type")]
+    element_type: Option<ElementType>,
+    bits: Option<Vec<String>>,
+    truncated: Option<bool>,
+    /// Lanes that were printed after a gap.
+    after_gap: Option<Vec<String>>,
+    /// The message's other operand, while it is not known which of the two was observed.
+    or_else: Option<Spelt<'a>>,
+}
+
+impl<'a> Observed<'a> {
+    pub fn new(value: Option<&'a Value>, or_else: Option<&'a Value>) -> Self {
         let typed = value.filter(|value| value.element_type().is_some());
+        let after_gap = value
+            .map(|value| (placed(value)..).map_while(|lane| value.spell(lane)).collect::<Vec<_>>());
         Self {
             observed: value.map(Spelt::from),
             element_type: typed.and_then(Value::element_type),
-            bits: typed.map(|value| (0..).map_while(|lane| value.spell_bits(lane)).collect()),
+            bits: typed.map(|value| {
+                (0..placed(value)).filter_map(|lane| value.spell_bits(lane)).collect()
+            }),
             truncated: value.map(Value::is_truncated),
+            after_gap: after_gap.filter(|lanes| !lanes.is_empty()),
+            or_else: or_else.map(Spelt::from),
         }
     }
 }

@@ -140,7 +140,9 @@ fn remarks(groups: &Groups) -> Vec<String> {
     let is_cut = groups.groups.iter().any(|group| group.observed.is_some_and(Value::is_truncated));
     let cut = is_cut
         .then(|| "A truncated value is compared only as far as its tool printed it.".to_owned());
-    [verdict].into_iter().chain(difference).chain(cut).collect()
+    let is_unsided = groups.groups.iter().any(|group| group.or_else().is_some());
+    let unsided = is_unsided.then(|| "The message does not say which side was observed, so the two may be the other way round.".to_owned());
+    [verdict].into_iter().chain(difference).chain(cut).chain(unsided).collect()
 }
 
 fn columns<'a>(groups: &Groups<'a>) -> Vec<ValueColumn<'a>> {

@@ -55,6 +55,18 @@ pub fn assert_holds(text: impl ToString, part: &str) {
 }
 
 impl Server {
+    /// A client command for project `p` on this server, from words without quoting.
+    pub fn command(&self, words: &str) -> std::process::Command {
+        let mut command = server::isacov();
+        command.args(words.split_whitespace());
+        command.envs([
+            ("ISACOV_SERVER", self.url.as_str()),
+            ("ISACOV_PROJECT", "p"),
+            ("ISACOV_TOKEN", TOKEN),
+        ]);
+        command
+    }
+
     /// Uploads a report to project `p`, and gives its id.
     #[track_caller]
     pub fn upload(&self, query: &str, report: Value) -> i64 {

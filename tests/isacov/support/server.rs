@@ -26,14 +26,13 @@ pub struct Answer {
     pub text: String,
 }
 
-/// The binary, with none of the caller's settings.
+/// The binary, without the caller's settings or the variables of the CI service that runs the tests.
 pub fn isacov() -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_isacov"));
-    for (name, _) in
-        std::env::vars_os().filter(|(name, _)| name.to_string_lossy().starts_with("ISACOV_"))
-    {
-        command.env_remove(name);
-    }
+    let needed = ["PATH", "SYSTEMROOT", "TEMP", "TMPDIR"];
+    command
+        .env_clear()
+        .envs(needed.into_iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
     command
 }
 

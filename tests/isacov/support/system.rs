@@ -20,3 +20,19 @@ pub fn run(command: &mut Command) -> String {
     assert!(output.status.success(), "{command:?}: {stdout}{stderr}");
     stdout.into_owned()
 }
+
+/// An HTTP server on loopback, which stops when it is dropped.
+pub struct Mock {
+    pub url: String,
+    _runtime: tokio::runtime::Runtime,
+}
+
+impl Mock {
+    pub fn serve(routes: axum::Router) -> Self {
+        let runtime = tokio::runtime::Runtime::new().unwrap();
+        let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
+        let url = format!("http://{}", listener.local_addr().unwrap());
+        runtime.spawn(axum::serve(listener, routes).into_future());
+        Self { url, _runtime: runtime }
+    }
+}

@@ -1,16 +1,20 @@
 //! isacov's own report, in JSON.
 
+mod value;
+mod write;
+
 use std::collections::BTreeMap;
 
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
+pub use write::write;
+
 use super::json::{self, Scalar};
 use super::{Part, ReadError, check_name, text};
 use crate::isa::FeatureSet;
 use crate::model::{
-    Detail, ElementType, Histogram, Kernel, Labels, Stated, Status, TestResult, Value, Values,
-    limits,
+    Detail, ElementType, Histogram, Kernel, Labels, Stated, Status, TestResult, Values, limits,
 };
 
 /// An object with any of these is taken for a report.
@@ -36,6 +40,9 @@ struct Document<'a> {
     tests: Option<Vec<String>>,
     kernels: Option<Vec<Kernel>>,
     histograms: Option<Vec<Histogram>>,
+    hides_xfail: Option<bool>,
+    /// What the uploader noticed as it read the tools' files.
+    warnings: Option<Vec<String>>,
 }
 
 #[derive(Default, Deserialize)]
@@ -61,6 +68,7 @@ struct ResultFields<'a> {
     #[serde(rename = "type")]
     element_type: Option<ElementType>,
     truncated: Option<bool>,
+    unsided: Option<bool>,
     requires: Option<FeatureSet>,
     kernels: Option<Vec<String>>,
     missing: Option<Vec<String>>,
@@ -69,14 +77,23 @@ struct ResultFields<'a> {
 pub fn read(text: &str) -> Result<Part, ReadError> {
     let (mut document, unknown) = json::parse_noting_unknown::<Document>(text)?;
     let mut part = Part { stated: document.take_envelope()?, ..Part::default() };
-    part.warnings
-        .extend(unknown.iter().map(|field| format!("unknown field `{field}` was ignored")));
 
     for (index, fields) in document.results.into_iter().flatten().enumerate() {
         let at = |(field, why)| ReadError::at(format_args!("results[{index}].{field}"), why);
         part.push(fields.into_result().map_err(at)?).map_err(|why| at(("test", why)))?;
     }
+    // Whoever wrote `truncated` needs no warning of it.
+    part.warnings =
+        unknown.iter().map(|field| format!("unknown field `{field}` was ignored")).collect();
+    part.warnings.extend(
+        document
+            .warnings
+            .iter()
+            .flatten()
+            .map(|warning| limits::shorten(warning, 500).into_owned()),
+    );
     let contents = &mut part.contents;
+    contents.hides_xfail = document.hides_xfail == Some(true);
     contents.tests = document.tests.unwrap_or_default();
     contents.kernels = document.kernels.unwrap_or_default();
     contents.histograms = document.histograms.unwrap_or_default();
@@ -142,16 +159,21 @@ impl Document<'_> {
 impl ResultFields<'_> {
     fn into_result(self) -> Result<TestResult, (&'static str, String)> {
         let value = |field, raw: Option<&RawValue>| {
-            raw.map(|raw| read_value(raw, self.element_type))
+            raw.map(|raw| value::read(raw, self.element_type))
                 .transpose()
                 .map_err(|why| (field, why))
         };
         let mut observed = value("observed", self.observed)?;
         if self.truncated == Some(true) {
-            observed = observed.map(Value::cut_at_end);
+            observed =
+                observed.map(|value| if value.is_truncated() { value } else { value.cut_at_end() });
         }
         let detail = Detail {
-            values: Values { observed, expected: value("expected", self.expected)? },
+            values: Values {
+                observed,
+                expected: value("expected", self.expected)?,
+                unsided: self.unsided == Some(true),
+            },
             message: text::clean(&self.message.unwrap_or_default()),
             requires: self.requires.unwrap_or_default(),
             kernels: self.kernels.unwrap_or_default(),
@@ -165,27 +187,4 @@ impl ResultFields<'_> {
         let result = TestResult::new(self.test, self.status).with_seconds(self.seconds);
         Ok(TestResult { retried: self.retried == Some(true), ..result.with_detail(detail) })
     }
-}
-
-fn read_value(raw: &RawValue, ty: Option<ElementType>) -> Result<Value, String> {
-    if raw.get().starts_with(['"', 't', 'f']) {
-        return Ok(Value::scalar_or_text(&Scalar::try_from(raw)?.0, ty));
-    }
-    let mut elements = Vec::new();
-    flatten(raw, 0, &mut elements)?;
-    Value::parse(elements.iter().map(String::as_str), ty)
-}
-
-fn flatten(raw: &RawValue, depth: usize, elements: &mut Vec<String>) -> Result<(), String> {
-    limits::check(depth, limits::NESTING, "levels of nesting")?;
-    limits::check(elements.len(), limits::LANES, "elements in a value")?;
-    if !raw.get().starts_with('[') {
-        let Scalar(element) =
-            Scalar::try_from(raw).map_err(|why| format!("element {}: {why}", elements.len()))?;
-        elements.push(element);
-        return Ok(());
-    }
-    let items: Vec<&RawValue> =
-        serde_json::from_str(raw.get()).map_err(|error| error.to_string())?;
-    items.into_iter().try_for_each(|item| flatten(item, depth + 1, elements))
 }

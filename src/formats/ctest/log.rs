@@ -1,0 +1,58 @@
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use crate::formats::console::Lines;
+use crate::formats::pattern::pattern;
+use crate::formats::{Part, ReadError};
+use crate::model::{Status, TestResult};
+
+/// Adds the tests that are not `known` already. `false` if the log holds none of CTest's lines.
+pub fn read(lines: &Lines, known: &HashSet<String>, part: &mut Part) -> Result<bool, ReadError> {
+    let start = pattern!(r"^\s*Start\s+\d+: (.+?)(?: \(run \d+/\d+\))?$");
+    let end = pattern!(
+        r"^\s*(?<count>\d+/\d+)?\s*Test\s+#\d+: (?<name>.+?) \.*\s*(?:\*\*\*)?(?<word>Passed|Failed|Skipped|Not Run|Timeout|Exception|Subprocess)(?<why>.*?)\s*(?<seconds>[\d.]+) sec$"
+    );
+    let (mut running, mut latest) = (BTreeMap::new(), HashMap::<String, usize>::new());
+    let (mut is_ctest, mut has_summary) = (false, false);
+    for (number, line) in lines {
+        has_summary |= line.contains("% tests passed");
+        if let Some(found) = line.contains("Start").then(|| start.captures(line)).flatten() {
+            running.insert(found[1].to_owned(), *number);
+        }
+        let Some(found) = line.ends_with(" sec").then(|| end.captures(line)).flatten() else {
+            continue;
+        };
+        let (name, why) = (&found["name"], found["why"].trim_start_matches(':').trim());
+        running.remove(name);
+        (is_ctest, has_summary) = (true, false);
+        if known.contains(name) {
+            continue;
+        }
+        let status = match &found["word"] {
+            "Passed" => Status::Pass,
+            "Skipped" => Status::Skip,
+            "Not Run" => super::status_of_not_run(why.trim_matches(['(', ')'])),
+            "Subprocess" => Status::Crash,
+            word => super::status_of_failure(word),
+        };
+        let earlier = latest.insert(name.to_owned(), part.contents.results.len());
+        if let Some(earlier) = earlier.filter(|_| found.name("count").is_none()) {
+            let earlier = &mut part.contents.results[earlier];
+            earlier.retried = earlier.status <= Status::Fail;
+        }
+        let result = TestResult::new(name, status)
+            .with_message(why)
+            .with_seconds(found["seconds"].parse().ok());
+        part.push(result).map_err(|why| ReadError::at_line(*number, why))?;
+    }
+
+    is_ctest |=
+        !running.is_empty() && lines.iter().any(|(_, line)| line.starts_with("Test project "));
+    if is_ctest && !has_summary {
+        part.ended_early("CTest's log ends before its summary");
+        for (name, number) in running.into_iter().filter(|(name, _)| !known.contains(name)) {
+            part.push(TestResult::new(name, Status::Crash))
+                .map_err(|why| ReadError::at_line(number, why))?;
+        }
+    }
+    Ok(is_ctest)
+}

@@ -1,0 +1,41 @@
+//! NUnit's XML, versions 2 and 3.
+
+use super::xml::{Element, Xml};
+use super::{Part, ReadError, properties, text, values};
+use crate::model::Status;
+use crate::model::limits::excerpt;
+
+pub fn read(xml: &mut Xml, part: &mut Part) -> Result<(), ReadError> {
+    xml.each(&["test-case"], &mut |case| {
+        let status = status(&case)?;
+        let paths: [&[_]; 4] = [
+            &["failure", "message"],
+            &["failure", "stack-trace"],
+            &["reason", "message"],
+            &["output"],
+        ];
+        let message = text::join(
+            paths.into_iter().filter(|_| status != Status::Pass).map(|path| case.text_at(path)),
+        );
+        let name = case.attribute("fullname").unwrap_or(case.get("name"));
+        let result = values::result(name.to_owned(), status, message)
+            .with_seconds(case.seconds("duration").or(case.seconds("time")));
+        part.push(properties::apply(result, case.pairs("properties"))?)
+    })
+}
+
+fn status(case: &Element) -> Result<Status, String> {
+    let word = |key| case.get(key).to_lowercase();
+    Ok(match (word("result").as_str(), word("label").as_str()) {
+        ("passed" | "success" | "warning", _) => Status::Pass,
+        ("failed", "error" | "invalid" | "cancelled") => Status::Error,
+        ("failed" | "failure", _) => Status::Fail,
+        ("skipped" | "ignored", _) => Status::Skip,
+        ("error" | "inconclusive" | "notrunnable" | "cancelled", _) => Status::Error,
+        // Before version 2.5 there was no `result`.
+        ("", _) if word("executed") == "false" => Status::Skip,
+        ("", _) if word("success") == "true" => Status::Pass,
+        ("", _) if word("success") == "false" => Status::Fail,
+        (other, _) => return Err(format!("unknown status `{}`", excerpt(other))),
+    })
+}

@@ -1,0 +1,127 @@
+//! Real test runners, from their output to the matrix.
+
+use std::fs;
+use std::process::Command;
+
+use regex::Regex;
+use serde_json::{Map, json};
+
+use crate::support::system::run;
+use crate::support::{Server, assert_holds, on_postgres, pluck};
+
+#[test]
+#[ignore = "needs PostgreSQL, and a `python3` with numpy, pytest and hypothesis"]
+fn numpys_tests_at_three_isa_levels_give_pytests_own_counts() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut servers = [Server::on_sqlite(), on_postgres()];
+    let mut expected = Vec::new();
+    let summary = Regex::new(r"(\d+) (pass|skip|xfail)").unwrap();
+    for (isa, disabled) in [
+        ("1-all", ""),
+        ("2-v3", "X86_V4 AVX512_ICL AVX512_SPR"),
+        ("3-v2", "X86_V3 X86_V4 AVX512_ICL AVX512_SPR"),
+    ] {
+        let mut pytest = Command::new("python3");
+        pytest.args([
+            "-m",
+            "pytest",
+            "-q",
+            "--junitxml=out.xml",
+            "--pyargs",
+            "numpy._core.tests.test_umath",
+            "numpy._core.tests.test_simd",
+        ]);
+        let console = run(pytest.env("NPY_DISABLE_CPU_FEATURES", disabled).current_dir(&folder));
+        let mut counts = Map::new();
+        for found in summary.captures_iter(console.lines().last().unwrap()) {
+            counts.insert(found[2].to_owned(), found[1].parse::<u64>().unwrap().into());
+        }
+        assert!(counts["pass"].as_u64() > Some(1000), "{console}");
+        expected.push(counts);
+        for server in &servers {
+            server
+                .post(
+                    &format!("reports?commit=c&label.isa={isa}"),
+                    fs::read(folder.path().join("out.xml")).unwrap(),
+                )
+                .expect(201);
+        }
+    }
+
+    for server in &mut servers {
+        server.restart();
+        let matrix = server.get("matrix?cols=isa&limit=10000");
+        for (column, expected) in expected.iter().enumerate() {
+            assert_eq!(matrix["columns"][column]["counts"], json!(expected));
+            for (status, count) in expected {
+                let rows = matrix["items"].as_array().unwrap().iter();
+                assert_eq!(
+                    json!(rows.filter(|row| row["cells"][column]["status"] == *status).count()),
+                    *count
+                );
+            }
+        }
+    }
+}
+
+const GOOGLETEST: &str = r#"
+#include <gtest/gtest.h>
+#include <vector>
+
+TEST(Lanes, Sum) { RecordProperty("observed", "[4, 6]"); }
+TEST(Lanes, Shuffle) {
+  std::vector<int> expected{0, 1, 2, 3}, actual{3, 3, 3, 3};
+  EXPECT_EQ(expected, actual);
+}
+TEST(Lanes, Wide) { if (getenv("TRAP")) __builtin_trap(); }
+TEST(Lanes, Last) {}
+"#;
+
+#[test]
+#[ignore = "needs g++ and GoogleTest"]
+fn f5_a_googletest_binary_reaches_the_matrix_even_when_it_dies() {
+    let (server, folder) = (Server::on_sqlite(), tempfile::tempdir().unwrap());
+    fs::write(folder.path().join("lanes.cc"), GOOGLETEST).unwrap();
+    let shell = |script: &str| run(Command::new("sh").args(["-c", script]).current_dir(&folder));
+    shell("g++ lanes.cc -lgtest -lgtest_main -pthread -o lanes");
+    shell(
+        "./lanes --gtest_output=xml:good/out.xml >good.log; TRAP=1 ./lanes --gtest_output=xml:bad/out.xml --gtest_color=yes >bad.log 2>&1; true",
+    );
+
+    let upload = |arguments: &str| {
+        run(server.command("upload --commit=c").args(arguments.split(' ')).current_dir(&folder))
+    };
+    assert_holds(upload("--label=job=1 good good.log"), "Uploaded: 1 fail, 3 pass");
+    assert_holds(upload("--label=job=2 bad.log"), "Uploaded: 1 crash, 1 fail, 1 pass");
+    assert_eq!(
+        server.table(""),
+        [
+            "Lanes.Wide: pass crash",
+            "Lanes.Shuffle: fail fail",
+            "Lanes.Last: pass missing",
+            "Lanes.Sum: pass pass"
+        ]
+    );
+    let rows = &server.get("matrix")["items"];
+    assert_eq!(
+        pluck(&rows[1]["cells"], "observed"),
+        json!([["3", "3", "3", "3"], ["3", "3", "3", "3"]])
+    );
+    assert_eq!(rows[3]["cells"][0]["observed"], json!(["4", "6"]));
+}
+
+#[test]
+#[ignore = "needs a `python3` with numpy and pytest"]
+fn a_pytest_run_reaches_the_matrix_with_its_array() {
+    let (server, folder) = (Server::on_sqlite(), tempfile::tempdir().unwrap());
+    let source = "import numpy as np\ndef test_halve():\n  np.testing.assert_array_equal(np.float32([1, -0.0, 0.2]) / 2, [1, 0, 2])\n";
+    fs::write(folder.path().join("test_lanes.py"), source).unwrap();
+    Command::new("python3")
+        .args(["-m", "pytest", "--junitxml=out.xml"])
+        .current_dir(&folder)
+        .output()
+        .unwrap();
+    run(server.command("upload --commit=c out.xml").current_dir(&folder));
+    let cell = &server.get("matrix")["items"][0]["cells"][0];
+    assert_eq!((&cell["observed"], &cell["type"]), (&json!(["0.5", "-0", "0.1"]), &json!("f32")));
+}
