@@ -10,6 +10,7 @@ mod service;
 mod store;
 #[cfg(test)]
 mod testing;
+mod tracker;
 mod web;
 
 fn main() -> std::process::ExitCode {

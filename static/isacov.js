@@ -59,7 +59,7 @@ function filterAsTyped(form) {
  * @returns {HTMLTableCellElement | null}
  */
 function matrixCell(event) {
-  const cell = event.target instanceof Element ? event.target.closest(".matrix tbody :is(td, th)") : null;
+  const cell = event.target instanceof Element ? event.target.closest("#results .matrix tbody :is(td, th)") : null;
   return cell instanceof HTMLTableCellElement ? cell : null;
 }
 

@@ -12,7 +12,9 @@ use crate::model::{Data, ElementType, Number, Value};
 pub struct Comparable {
     pub values: Vec<Value>,
     /// The type that all the typed ones share.
-    element_type: Option<ElementType>,
+    pub element_type: Option<ElementType>,
+    /// The type in which to count ULPs; none for integers. Floats with no type are taken for `f64`.
+    pub float_type: Option<ElementType>,
 }
 
 impl Comparable {
@@ -31,11 +33,19 @@ impl Comparable {
         if element_type.is_none() {
             unify_signs(&mut lists, &types);
         }
+        let float_type = match element_type {
+            Some(ty) => ty.fraction_bits().map(|_| ty),
+            None => lists
+                .iter()
+                .flatten()
+                .any(|number| number.integer().is_none())
+                .then_some(ElementType::F64),
+        };
         let values = values.iter().zip(lists).map(|(value, numbers)| match value.text() {
             Some(_) => (*value).clone(),
             None => Value { data: Data::Untyped(numbers), cut: value.cut },
         });
-        Self { values: values.collect(), element_type }
+        Self { values: values.collect(), element_type, float_type }
     }
 
     /// How the values at these indices differ, in the lanes that all of them have in the same place.
@@ -68,12 +78,7 @@ impl Comparable {
         {
             difference.kinds.insert(Kind::Length);
         }
-        let has_float =
-            || values.iter().flat_map(|value| value.numbers()).any(|n| n.integer().is_none());
-        let float_type = match self.element_type {
-            Some(ty) => ty.fraction_bits().map(|_| ty),
-            None => has_float().then_some(ElementType::F64),
-        };
+        let float_type = self.float_type;
         let mut max_ulp = float_type.map(|_| 0);
         for lane in 0..known {
             let numbers = values.iter().filter_map(|value| value.lane(lane));
@@ -160,7 +165,7 @@ pub fn ulps(numbers: &[Number], ty: ElementType) -> Option<u64> {
 pub struct Difference {
     pub lanes: Vec<usize>,
     pub kinds: BTreeSet<Kind>,
-    /// For floats. Those with no type are taken for `f64`.
+    /// For floats.
     pub max_ulp: Option<u64>,
 }
 
@@ -177,6 +182,10 @@ crate::model::words! {
 }
 
 impl Difference {
+    pub fn is_in_lanes_only(&self) -> bool {
+        self.kinds.iter().all(|kind| *kind >= Kind::Number)
+    }
+
     /// No difference can be seen, though truncated values may hide one.
     pub fn is_none(&self) -> bool {
         self.kinds.is_empty()

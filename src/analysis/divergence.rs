@@ -4,8 +4,10 @@ use std::collections::HashMap;
 
 use itertools::Itertools;
 
-use super::difference::{Comparable, Difference};
+use super::difference::{Comparable, Difference, ulps};
 use super::selection::{Attempt, Selection};
+use super::tolerance;
+use crate::model::settings::Tolerance;
 use crate::model::{Labels, NameId, Side, Status, Value};
 
 pub struct Groups<'a> {
@@ -17,6 +19,7 @@ pub struct Groups<'a> {
     pub expected: Option<&'a Value>,
     /// The distinct values, with the expected one last.
     comparable: Comparable,
+    tolerances: Vec<&'a Tolerance>,
 }
 
 pub struct Group<'a> {
@@ -85,13 +88,21 @@ impl<'a> Groups<'a> {
             });
         }
         distinct.extend(expected);
-        Self { groups, ungrouped, expected, comparable: Comparable::new(&distinct) }
+        let is_for_test = |it: &&Tolerance| {
+            distinct.len() > 1
+                && it.tests.as_ref().is_none_or(|glob| glob.matches(selection.names.name(test)))
+        };
+        let tolerances = selection.settings.tolerances.iter().filter(is_for_test).collect();
+        Self { groups, ungrouped, expected, comparable: Comparable::new(&distinct), tolerances }
     }
 
     /// Whether the attempts provably disagree. Two values that were cut before any difference do not.
     pub fn diverges(&self) -> bool {
         if !self.groups.iter().map(|group| group.side).all_equal() {
             return true;
+        }
+        if self.is_tolerated() {
+            return false;
         }
         let numbers = || self.groups.iter().filter_map(|group| group.value_number);
         let shown = |number: &usize| {
@@ -102,6 +113,24 @@ impl<'a> Groups<'a> {
         numbers().any(|other| {
             other != fullest && !self.comparable.difference(&[fullest, other]).is_none()
         })
+    }
+
+    /// Whether all pass, with values that differ by no more than the settings allow.
+    pub fn is_tolerated(&self) -> bool {
+        self.groups.len() > 1
+            && self.groups.iter().all(|group| group.side == Side::Passing)
+            && tolerance::covers(&self.tolerances, &self.groups, &self.comparable)
+    }
+
+    /// How many floats lie between a lane of a group's value and that of the expected value, or
+    /// without one, of the first group's.
+    pub fn ulps(&self, group: &Group, lane: usize) -> Option<u64> {
+        let values = &self.comparable.values;
+        let reference = if self.expected.is_some() { values.last() } else { values.first() };
+        ulps(
+            &[values[group.value_number?].lane(lane)?, reference?.lane(lane)?],
+            self.comparable.float_type?,
+        )
     }
 
     /// How the observed values differ from each other, if there are several.
@@ -123,11 +152,6 @@ impl<'a> Groups<'a> {
             group.attempts.iter().filter_map(|attempt| attempt.observed().zip(group.value_number))
         });
         numbered.collect()
-    }
-
-    pub fn attempts(&self, side: Side) -> impl Iterator<Item = Attempt<'a>> {
-        let grouped = self.groups.iter().flat_map(|group| &group.attempts);
-        grouped.chain(&self.ungrouped).copied().filter(move |attempt| attempt.side() == Some(side))
     }
 }
 

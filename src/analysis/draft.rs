@@ -1,25 +1,26 @@
 //! The issue that a person would write about a test or a kernel.
 
 use itertools::Itertools;
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
-use super::divergence::{Groups, targets};
+use super::divergence::{Groups, letter, targets};
+use super::explain::{Cause, Explanations};
 use super::export::markdown_cell;
 use super::kernels::{Coverage, Judged, advice};
+use super::known::applies;
 use super::markdown::{self, code};
 use super::matrix::Matrix;
 use super::plural;
 use super::rows::split_suite;
-use super::selection::{Selected, Selection};
+use super::selection::{Attempt, Selected, Selection};
+use super::xfail::Xfail;
 use crate::model::limits::shorten;
-use crate::model::settings::TrackerKind;
-use crate::model::{Envelope, NameId, Side};
+use crate::model::{Condition, Envelope, NameId, Side};
 
-/// GitHub is reported to refuse a link at about 8,000 bytes, a title at 256 characters, and a body
-/// at 65,536.
+/// GitHub is reported to refuse a link at about 8,000 bytes, a title past 256 characters, and a body
+/// past 65,536.
 const LINK_BYTES: usize = 6000;
-const TITLE_CHARACTERS: usize = 200;
-const BODY_BYTES: usize = 60_000;
+pub const TITLE_CHARACTERS: usize = 256;
+pub const BODY_CHARACTERS: usize = 65_000;
 /// Tests that get a column of the table.
 const TABLE_TESTS: usize = 4;
 
@@ -27,29 +28,31 @@ pub struct Draft {
     pub title: String,
     /// Paragraphs of Markdown, the most needed first.
     sections: Vec<String>,
+    pub xfail: Option<Xfail>,
+}
+
+/// What an issue about tests is drafted from.
+pub struct Facts<'a> {
+    pub selection: &'a Selection,
+    pub explanations: &'a Explanations,
+    pub tests: &'a [NameId],
+    pub when: Option<&'a Condition>,
+    pub first_commit: Option<&'a str>,
+    /// The output of one failing attempt.
+    pub log: Option<&'a str>,
 }
 
 impl Draft {
-    /// `log` is the output of a failing attempt, and `link` leads back to the dashboard.
-    pub fn for_tests(
-        selection: &Selection,
-        tests: &[NameId],
-        log: Option<&str>,
-        link: &str,
-    ) -> Self {
+    /// `link` leads back to the dashboard.
+    pub fn for_tests(facts: &Facts, link: &str) -> Self {
+        let &Facts { selection, tests, when, .. } = facts;
         let names: Vec<_> = tests.iter().map(|test| selection.names.name(*test)).collect();
-        let groups: Vec<_> = tests.iter().map(|test| Groups::of(selection, *test)).collect();
-        let on = |side| targets(groups.iter().flat_map(|groups| groups.attempts(side)));
-        let (failing, passing) = (on(Side::Failing), on(Side::Passing));
-        let ran = plural(failing.iter().chain(&passing).unique().count(), "target");
-        let verb = |one, several| if names.len() == 1 { one } else { several };
-        let claim = if !failing.is_empty() {
-            format!("{} on {} of {ran}", verb("fails", "fail"), failing.len())
-        } else if groups.iter().any(Groups::diverges) {
-            format!("{} different values across {ran}", verb("gives", "give"))
-        } else {
-            format!("{} on {ran}", verb("passes", "pass"))
-        };
+        let meant: Vec<_> = tests
+            .iter()
+            .flat_map(|test| selection.troubled(*test))
+            .filter(|it| applies(when, it.report))
+            .collect();
+        let claim = claim(facts, &meant);
         let (subject, quoted_subject) = match names[..] {
             [name] => (shorten(split_suite(name).1, 120).into_owned(), code(name)),
             _ => (plural(names.len(), "test"), plural(names.len(), "test")),
@@ -58,22 +61,61 @@ impl Draft {
             .newest()
             .map(|it| format!(" at {}", code(&it.envelope.commit)))
             .unwrap_or_default();
+        let is_older =
+            |commit: &&str| selection.newest().is_some_and(|it| it.envelope.commit != *commit);
+        let since = facts
+            .first_commit
+            .filter(is_older)
+            .map(|commit| format!(" The first failing commit is {}.", code(commit)));
+        let only =
+            when.map(|when| format!(", where {}", code(&when.to_string()))).unwrap_or_default();
 
-        let mut sections = vec![format!("{quoted_subject} {claim}{at}."), table(selection, tests)];
-        for (name, groups) in names.iter().zip(&groups).take(TABLE_TESTS) {
-            sections.extend(values(name, groups));
+        let mut sections = vec![
+            format!("{quoted_subject} {claim}{at}{only}.{}", since.unwrap_or_default()),
+            table(selection, tests),
+        ];
+        for (name, test) in names.iter().zip(tests).take(TABLE_TESTS) {
+            sections.extend(values(name, &Groups::of(selection, *test)));
         }
+        let explanations =
+            tests.iter().filter_map(|test| facts.explanations.get(test)).flat_map(|it| &it.causes);
+        let causes: Vec<_> = explanations
+            .filter(|it| when.is_none_or(|when| *when == it.when))
+            .unique_by(|it| &it.when)
+            .collect();
+        sections.extend(
+            causes
+                .iter()
+                .take(TABLE_TESTS)
+                .filter_map(|cause| describe_cause(cause, when.is_some())),
+        );
         sections.push(format!("Details: {}", markdown::link(link)));
+
+        let explained = (!causes.is_empty())
+            .then(|| Condition::any(causes.iter().map(|it| it.when.clone()).collect()));
+        let xfail = Xfail::new(when.or(explained.as_ref()), &selection.settings.lit_names);
+        let is_lit = !selection.settings.lit_names.is_empty()
+            || names.iter().all(|it| it.contains(" :: ") || it.ends_with(".test"));
+        if is_lit && meant.iter().any(|attempt| attempt.side() == Some(Side::Failing)) {
+            sections.push(format!(
+                "To expect the failure:\n\n{}",
+                markdown::block(&format!("# XFAIL: {}", xfail.expression))
+            ));
+        }
         if names.len() > TABLE_TESTS {
             sections.push(format!("All the tests:\n\n{}", markdown::block(&names.join("\n"))));
         }
-        let reports =
-            groups.iter().flat_map(|groups| groups.attempts(Side::Failing)).map(|it| it.report);
-        sections.extend(machines(reports.unique_by(|report| report.header.id).collect()));
-        sections.extend(log.map(|log| {
+        sections.extend(machines(
+            meant.iter().map(|it| it.report).unique_by(|report| report.header.id).collect(),
+        ));
+        sections.extend(facts.log.map(|log| {
             format!("The end of one failure's output:\n\n{}", markdown::block(&tail(log)))
         }));
-        Self::new(&format!("{subject} {claim}"), sections)
+        let title = when.map_or_else(
+            || format!("{subject} {claim}"),
+            |when| format!("{subject} {claim}, where {when}"),
+        );
+        Self { xfail: Some(xfail), ..Self::new(&title, sections) }
     }
 
     pub fn for_kernel(coverage: &Coverage, judged: &Judged, link: &str) -> Self {
@@ -109,44 +151,69 @@ impl Draft {
     fn new(title: &str, sections: Vec<String>) -> Self {
         // A title is not Markdown, but trackers find mentions in it.
         let title = title.replace(char::is_control, " ").replace('@', "\u{ff20}");
-        Self { title: shorten(&title, TITLE_CHARACTERS).into_owned(), sections }
+        Self { title: shorten(&title, TITLE_CHARACTERS).into_owned(), sections, xfail: None }
+    }
+
+    /// A draft as someone has edited it.
+    pub fn edited(title: &str, body: &str) -> Self {
+        let sections = body.replace("\r\n", "\n").split("\n\n").map(str::to_owned).collect();
+        Self { title: shorten(title, TITLE_CHARACTERS).into_owned(), sections, xfail: None }
     }
 
     pub fn body(&self) -> String {
-        self.body_within(|body| body.len() <= BODY_BYTES)
+        self.body_within(BODY_CHARACTERS, str::len)
     }
 
-    /// A link that opens the tracker's form with as much of the draft as a URL can hold.
-    pub fn prefilled(&self, tracker: &TrackerKind) -> String {
-        let link = |body: &str| prefill(tracker, &self.title, body);
-        link(&self.body_within(|body| link(body).len() <= LINK_BYTES))
+    /// The link that `prefill` makes from the title and as much of the body as a URL can hold.
+    pub fn prefilled(&self, prefill: impl Fn(&str, &str) -> String) -> String {
+        let bare = prefill(&self.title, "").len();
+        let body = self.body_within(LINK_BYTES.saturating_sub(bare), |text| {
+            prefill(&self.title, text).len() - bare
+        });
+        prefill(&self.title, &body)
     }
 
     /// Leaves out whole sections, so that no table or code span is cut open.
-    fn body_within(&self, fits: impl Fn(&str) -> bool) -> String {
+    fn body_within(&self, room: usize, size: impl Fn(&str) -> usize) -> String {
         const NOTICE: &str = "(Some sections were too long, and are left out.)";
         let whole = self.sections.iter().map(|section| section.trim_end()).join("\n\n");
-        if fits(&whole) {
+        if size(&whole) <= room {
             return whole;
         }
-        let kept = self.sections.iter().fold(String::new(), |body, section| {
-            let longer = format!("{body}{}\n\n", section.trim_end());
-            if fits(&format!("{longer}{NOTICE}")) { longer } else { body }
-        });
-        format!("{kept}{NOTICE}")
+        let mut room = room.saturating_sub(size(NOTICE));
+        let sections = self.sections.iter().map(|section| format!("{}\n\n", section.trim_end()));
+        let kept = sections
+            .filter(|section| room.checked_sub(size(section)).map(|left| room = left).is_some());
+        kept.chain([NOTICE.to_owned()]).collect()
     }
 }
 
-fn prefill(tracker: &TrackerKind, title: &str, body: &str) -> String {
-    const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
-    let template = match tracker {
-        TrackerKind::GitHub { repo } => {
-            &format!("https://github.com/{repo}/issues/new?title={{title}}&body={{body}}")
-        }
-        TrackerKind::Link { url } => url,
-    };
-    let encode = |text| utf8_percent_encode(text, RESERVED).to_string();
-    template.replace("{title}", &encode(title)).replace("{body}", &encode(body))
+/// Such as `fails on 3 of 7 targets`.
+fn claim(&Facts { selection, tests, .. }: &Facts, meant: &[Attempt]) -> String {
+    let ran = tests
+        .iter()
+        .flat_map(|test| selection.attempts_at(*test))
+        .filter(|it| it.status().side().is_some());
+    let (ran, own) = (plural(targets(ran).len(), "target"), targets(meant.iter().copied()).len());
+    let verb = |one, several| if tests.len() == 1 { one } else { several };
+    match meant.iter().map(|attempt| attempt.status().side()).min().flatten() {
+        Some(Side::Failing) => format!("{} on {own} of {ran}", verb("fails", "fail")),
+        Some(Side::Passing) => format!("{} different values across {ran}", verb("gives", "give")),
+        None => format!("ran on {ran}"),
+    }
+}
+
+fn describe_cause(cause: &Cause, is_named_already: bool) -> Option<String> {
+    let rivals = cause.rivals.iter().map(|rival| {
+        format!(
+            "{} fits as well; {} would decide.",
+            code(&rival.when.to_string()),
+            code(&rival.deciding_run())
+        )
+    });
+    let name =
+        (!is_named_already).then(|| format!("One cause is {}.", code(&cause.when.to_string())));
+    Some(name.into_iter().chain(rivals.take(3)).join(" ")).filter(|text| !text.is_empty())
 }
 
 /// Targets down and tests across, as people write these tables by hand.
@@ -169,9 +236,8 @@ fn values(name: &str, groups: &Groups) -> Option<String> {
     let observed =
         groups.groups.iter().filter_map(|group| Some((group.value_number?, group.observed?)));
     let observed = observed.unique_by(|(number, _)| *number).take(26);
-    let observed = observed.map(|(number, value)| {
-        format!("{:8}  {}", super::divergence::letter(number), value.preview(64))
-    });
+    let observed =
+        observed.map(|(number, value)| format!("{:8}  {}", letter(number), value.preview(64)));
     let lines = expected.into_iter().chain(observed).join("\n");
     let difference = groups.difference().filter(|difference| !difference.is_none());
     let remark = difference.map(|difference| format!(" differ {difference}")).unwrap_or_default();

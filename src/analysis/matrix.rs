@@ -31,6 +31,8 @@ pub struct Cell<'a> {
     pub or_else: Option<&'a Value>,
     /// Set where the value is worth showing; equal values in a row share it.
     pub value_number: Option<usize>,
+    /// The URLs of the known issues that cover it.
+    pub known: Vec<&'a str>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -93,6 +95,25 @@ impl<'a> Matrix<'a> {
                     cell.observed.and_then(|observed| numbers.get(observed).copied());
             }
         }
+        if self.selection.known.about(test).next().is_some() {
+            let troubled = self.selection.troubled(test);
+            for (cell, column) in cells.iter_mut().zip(&self.columns) {
+                let own = troubled.iter().filter(|it| {
+                    column.reports.iter().any(|report| report.position == it.report.position)
+                });
+                let covers: Vec<_> =
+                    own.map(|attempt| self.selection.issues_covering(test, *attempt)).collect();
+                // One new failure among known ones must not be hidden.
+                if covers.iter().all(|issues| !issues.is_empty()) {
+                    cell.known = covers
+                        .into_iter()
+                        .flatten()
+                        .map(|issue| issue.url.as_str())
+                        .unique()
+                        .collect();
+                }
+            }
+        }
         cells
     }
 }
@@ -100,14 +121,7 @@ impl<'a> Matrix<'a> {
 impl<'a> Column<'a> {
     fn cell(&self, test: NameId) -> Cell<'a> {
         let attempts = || self.reports.iter().flat_map(|report| report.attempts_at(test));
-        let only_compiled =
-            |it: &Attempt| it.report.is_compile_only() && it.status().side() == Some(Side::Passing);
-        let status = match attempts().filter(|it| !only_compiled(it)).map(Attempt::status).min() {
-            Some(worst) => CellStatus::Worst(worst),
-            None if attempts().next().is_some() => CellStatus::Compiled,
-            None if self.outcomes().contains(&Outcome::BuildError) => CellStatus::BuildError,
-            None => CellStatus::Missing,
-        };
+        let status = CellStatus::of(&self.reports, test);
         // A crash must not borrow the value of a pass beside it.
         let side = attempts().map(Attempt::status).min().and_then(Status::side);
         let valued = attempts()
@@ -119,6 +133,7 @@ impl<'a> Column<'a> {
             observed: shown.and_then(Attempt::observed),
             or_else: shown.and_then(Attempt::or_else),
             value_number: None,
+            known: Vec::new(),
         }
     }
 
@@ -142,6 +157,32 @@ impl<'a> Column<'a> {
 }
 
 impl CellStatus {
+    pub fn of(reports: &[&Selected], test: NameId) -> Self {
+        let attempts = || reports.iter().flat_map(|report| report.attempts_at(test));
+        let only_compiled =
+            |it: &Attempt| it.report.is_compile_only() && it.status().side() == Some(Side::Passing);
+        let is_broken = |it: &&Selected| {
+            it.presence != Presence::Absent && it.envelope().outcome == Outcome::BuildError
+        };
+        match attempts().filter(|it| !only_compiled(it)).map(Attempt::status).min() {
+            Some(worst) => Self::Worst(worst),
+            None if attempts().next().is_some() => Self::Compiled,
+            None if reports.iter().any(is_broken) => Self::BuildError,
+            None => Self::Missing,
+        }
+    }
+
+    /// What a cell shows, so that no status is told by colour alone.
+    pub fn sign(self) -> &'static str {
+        match self {
+            Self::Worst(Status::Pass) => "✓",
+            Self::Worst(Status::Fail) => "✗",
+            Self::Worst(Status::Unsupported) => "n/a",
+            Self::BuildError => "build ✗",
+            other => other.word(),
+        }
+    }
+
     pub fn word(self) -> &'static str {
         match self {
             Self::Worst(status) => status.word(),

@@ -6,10 +6,11 @@ use std::sync::Arc;
 use itertools::Itertools;
 use jiff::Timestamp;
 
+use super::known::Known;
 use super::{relabel, sides};
 use crate::model::{
-    Attempts, Condition, Counts, Dimensions, Envelope, Header, Labels, Mode, NameId, Names,
-    Settings, Side, Status, Value, Values,
+    Attempts, Condition, Counts, Dimensions, Envelope, Header, KnownIssue, Labels, Mode, NameId,
+    Names, Settings, Side, Status, Value, Values,
 };
 
 #[derive(Clone)]
@@ -17,6 +18,8 @@ pub struct Selection {
     pub names: Arc<Names>,
     /// In the order of their targets.
     pub reports: Vec<Arc<Selected>>,
+    pub settings: Arc<Settings>,
+    pub known: Arc<Known>,
     /// When the project's newest report started.
     pub now: Timestamp,
     /// It holds the default branch's newest runs, and not those of a commit or another line.
@@ -31,6 +34,8 @@ pub struct Selected {
     pub attempts: Arc<Attempts>,
     pub counts: Counts,
     pub presence: Presence,
+    /// Its place in the selection, before any filter.
+    pub position: usize,
     /// Values whose sides other targets have settled.
     pub(super) settled: BTreeMap<usize, Values>,
     /// Where each attempt is in the stored report, if this is only a part of that.
@@ -59,6 +64,7 @@ impl Selected {
             header,
             attempts,
             presence,
+            position: 0,
             settled: BTreeMap::new(),
             stored_indices: None,
         }
@@ -120,16 +126,25 @@ impl Selection {
     pub fn new(
         reports: Vec<Selected>,
         mut names: Arc<Names>,
-        settings: &Settings,
+        settings: Arc<Settings>,
+        issues: Vec<KnownIssue>,
         now: Timestamp,
-        is_latest: bool,
     ) -> Self {
         let mut reports = relabel::split(reports, &mut names, &settings.name_patterns);
         reports.sort_by_cached_key(|it| {
             (it.envelope().labels.clone(), it.target.clone(), it.header.id)
         });
+        (0..).zip(&mut reports).for_each(|(position, report)| report.position = position);
         sides::settle(&mut reports);
-        Self { names, reports: reports.into_iter().map(Arc::new).collect(), now, is_latest }
+        let known = Arc::new(Known::new(issues, &reports, &names));
+        Self {
+            names,
+            reports: reports.into_iter().map(Arc::new).collect(),
+            settings,
+            known,
+            now,
+            is_latest: false,
+        }
     }
 
     #[must_use]

@@ -6,12 +6,10 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 use jiff::Timestamp;
 
-use super::divergence::{Groups, targets};
 use super::kernels::{Coverage, Judged, Reason, Verdict, advice};
-use super::rows::{Row, Standing};
 use super::selection::{Presence, Selected, Selection};
 use crate::isa::Feature;
-use crate::model::{Labels, NameId, Outcome, Settings, Side, Status};
+use crate::model::{Outcome, Settings};
 
 /// Kernels with one verdict for one cause.
 pub struct Gap<'a> {
@@ -39,41 +37,6 @@ pub fn gaps(coverage: &Coverage, verdict: Verdict) -> Vec<Gap<'_>> {
     let gaps =
         gaps.into_iter().sorted_by_key(|((reason, ..), kernels)| (*reason, Reverse(kernels.len())));
     gaps.map(|((_, feature, cause), kernels)| Gap { feature, cause, kernels }).collect()
-}
-
-/// Tests that fail on the same targets.
-pub struct Trouble<'a> {
-    pub tests: Vec<NameId>,
-    pub failing: Vec<&'a Labels>,
-    /// How many targets ran them.
-    pub ran: usize,
-}
-
-/// The rows with this standing, less those whose only failures were expected.
-pub fn troubles<'a>(
-    selection: &'a Selection,
-    rows: &[Row],
-    standing: Standing,
-) -> Vec<Trouble<'a>> {
-    let mut troubles = BTreeMap::<_, Vec<_>>::new();
-    for Row { test, .. } in rows.iter().filter(|row| row.standing == standing) {
-        let failures =
-            || selection.attempts_at(*test).filter(|it| it.status().side() == Some(Side::Failing));
-        let failing = targets(failures().filter(|attempt| attempt.status() != Status::Xfail));
-        let passes_differ = || {
-            Groups::of(selection, *test).groups.iter().filter(|it| it.side == Side::Passing).count()
-                > 1
-        };
-        if !failing.is_empty() || passes_differ() {
-            let ran =
-                targets(selection.attempts_at(*test).filter(|it| it.status().side().is_some()))
-                    .len();
-            troubles.entry((failing, ran)).or_default().push(*test);
-        }
-    }
-    let troubles =
-        troubles.into_iter().map(|((failing, ran), tests)| Trouble { tests, failing, ran });
-    troubles.sorted_by_key(|trouble| Reverse(trouble.tests.len())).collect()
 }
 
 /// How one target stands.

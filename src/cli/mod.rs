@@ -2,6 +2,7 @@
 
 mod client;
 mod serve;
+mod settings;
 mod upload;
 
 use std::process::ExitCode;
@@ -14,6 +15,8 @@ use clap::Parser;
 enum Command {
     Serve(serve::Serve),
     Upload(Box<upload::Upload>),
+    #[command(subcommand)]
+    Settings(settings::Settings),
 }
 
 /// Bad usage or input. clap exits with the same code.
@@ -25,6 +28,7 @@ pub fn run() -> ExitCode {
     let outcome = match Command::parse() {
         Command::Serve(serve) => serve.run(),
         Command::Upload(upload) => upload.run(),
+        Command::Settings(settings) => settings.run(),
     };
     let Err(error) = outcome else { return ExitCode::SUCCESS };
     eprintln!("isacov: {}", printable(&format!("{error:#}")));

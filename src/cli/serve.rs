@@ -1,17 +1,22 @@
 use std::io::IsTerminal;
+use std::num::NonZeroU64;
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
 use clap::builder::{FalseyValueParser, NonEmptyStringValueParser};
 use tokio::net::TcpListener;
 use tracing_subscriber::EnvFilter;
 
+use crate::model::Glob;
 use crate::service::{Database, Options, Service};
+use crate::tracker::GitHubOptions;
 use crate::web;
 
 /// Run the dashboard.
 ///
 /// ISACOV_ADMIN_TOKEN sets the admin token. Without it, the first start makes one and prints it.
+/// ISACOV_GITHUB_TOKEN lets the server file issues.
 #[derive(clap::Args)]
 pub struct Serve {
     /// The address and port to listen on.
@@ -29,6 +34,31 @@ pub struct Serve {
     /// The address at which people reach the server, for links [default: from each request]
     #[arg(long, env = "ISACOV_URL", value_parser = NonEmptyStringValueParser::new())]
     url: Option<String>,
+    /// GitHub's API. An Enterprise Server's ends in /api/v3.
+    #[arg(
+        long,
+        env = "ISACOV_GITHUB_URL",
+        value_name = "URL",
+        default_value = "https://api.github.com"
+    )]
+    github_url: String,
+    /// The repositories in which issues may be filed and followed.
+    #[arg(long, env = "ISACOV_GITHUB_REPOS", value_name = "GLOB,…", value_delimiter = ',')]
+    github_repos: Vec<String>,
+    /// How often to ask GitHub whether known issues are closed.
+    #[arg(long, env = "ISACOV_GITHUB_POLL_SECONDS", value_name = "N", default_value = "300")]
+    github_poll_seconds: NonZeroU64,
+    /// How long to wait for GitHub, which itself gives up after ten seconds.
+    #[arg(long, env = "ISACOV_GITHUB_TIMEOUT_SECONDS", value_name = "N", default_value = "15")]
+    github_timeout_seconds: NonZeroU64,
+}
+
+/// Secrets have no flags, since other users of a machine can read a command line.
+fn secret(variable: &str) -> Option<String> {
+    std::env::var(variable)
+        .ok()
+        .map(|secret| secret.trim().to_owned())
+        .filter(|secret| !secret.is_empty())
 }
 
 impl Serve {
@@ -50,9 +80,18 @@ impl Serve {
         let scratch = (self.demo && self.database.is_none()).then(tempfile::tempdir).transpose()?;
         let folder = scratch.as_ref().map_or("".as_ref(), |scratch| scratch.path());
         let database = self.database.unwrap_or_else(|| Database::Sqlite(folder.join("isacov.db")));
-        let admin_token =
-            std::env::var("ISACOV_ADMIN_TOKEN").ok().filter(|token| !token.trim().is_empty());
-        let options = Options { database: database.clone(), admin_token, is_public: self.public };
+        let github = GitHubOptions {
+            url: self.github_url,
+            token: secret("ISACOV_GITHUB_TOKEN"),
+            repos: self.github_repos.into_iter().map(Glob::new).collect(),
+            timeout: Duration::from_secs(self.github_timeout_seconds.get()),
+        };
+        let options = Options {
+            database: database.clone(),
+            admin_token: secret("ISACOV_ADMIN_TOKEN"),
+            is_public: self.public,
+            github,
+        };
         let (service, new_token) = Service::start(options)
             .await
             .map_err(|error| anyhow!("cannot open {database}: {error}"))?;
@@ -73,9 +112,12 @@ impl Serve {
         println!("isacov is listening on {address}, with its data in {database}");
 
         let service = Arc::new(service);
-        axum::serve(listener, web::router(service.clone(), url))
-            .with_graceful_shutdown(stopped)
-            .await?;
+        let serving = axum::serve(listener, web::router(service.clone(), url))
+            .with_graceful_shutdown(stopped);
+        tokio::select! {
+            served = serving => served?,
+            () = service.follow_issues(Duration::from_secs(self.github_poll_seconds.get())) => {}
+        }
         service.stop().await;
         Ok(())
     }

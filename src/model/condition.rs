@@ -55,6 +55,14 @@ impl Condition {
         }
     }
 
+    /// Its atoms, each with its own negation.
+    pub fn atoms(&self) -> Vec<&Self> {
+        match self {
+            Self::All(terms) | Self::Any(terms) => terms.iter().flat_map(Self::atoms).collect(),
+            _ => vec![self],
+        }
+    }
+
     /// The conjunction of `terms`, without a wrapper around a single one.
     pub fn all(terms: Vec<Self>) -> Self {
         terms.into_iter().exactly_one().unwrap_or_else(|terms| Self::All(terms.collect()))

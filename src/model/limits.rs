@@ -20,6 +20,8 @@ pub const LANES: usize = 1 << 22;
 /// Levels of XML elements, nested arrays or parentheses.
 pub const NESTING: usize = 64;
 pub const CONDITION_BYTES: usize = 4096;
+/// Patterns in one known issue. Plain test names do not count.
+pub const GLOBS: usize = 100;
 
 /// The start of `text`, for a message that quotes bad input.
 pub fn excerpt(text: &str) -> Cow<'_, str> {

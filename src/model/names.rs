@@ -1,5 +1,7 @@
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
+
+use super::Glob;
 
 /// The position of a name in its project's [`Names`].
 pub type NameId = u32;
@@ -18,6 +20,22 @@ impl Names {
 
     pub fn name(&self, id: NameId) -> &str {
         &self.list[id as usize]
+    }
+
+    /// The names that any of `globs` matches. A glob that is itself a name means only that name.
+    pub fn matching(&self, globs: &[Glob]) -> Vec<NameId> {
+        let patterns =
+            globs.iter().filter(|glob| !glob.is_literal() && self.id(glob.as_str()).is_none());
+        let patterns: Vec<_> = patterns.map(Glob::matcher).collect();
+        let searched = if patterns.is_empty() { &[] } else { &self.list[..] };
+        let found =
+            (0..).zip(searched).filter(|(_, name)| patterns.iter().any(|matches| matches(name)));
+        let ids: BTreeSet<_> = globs
+            .iter()
+            .filter_map(|glob| self.id(glob.as_str()))
+            .chain(found.map(|(id, _)| id))
+            .collect();
+        ids.into_iter().collect()
     }
 
     pub fn len(&self) -> usize {

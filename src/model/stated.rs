@@ -8,7 +8,7 @@ use serde::Serialize;
 use serde_with::skip_serializing_none;
 
 use super::limits::{self, excerpt};
-use super::{Envelope, Labels, Machine, Mode, Outcome};
+use super::{Envelope, Labels, Machine, Mode, Outcome, is_web_link};
 use crate::isa::{Arch, FeatureSet};
 
 #[skip_serializing_none]
@@ -117,11 +117,7 @@ impl Stated {
             (None, Some(_)) => Mode::Emulated,
             (None, None) => Mode::Native,
         };
-        let is_link = |url: &String| {
-            let scheme = url.split_once("://").map(|(scheme, _)| scheme.to_ascii_lowercase());
-            matches!(scheme.as_deref(), Some("http" | "https"))
-        };
-        if self.url.as_ref().is_some_and(|url| !is_link(url)) {
+        if self.url.as_ref().is_some_and(|url| !is_web_link(url)) {
             warnings.push("`url` is not an http or https link, and was left out".to_owned());
         }
         let machine = Machine::resolve(self.machine, self.emulator.as_deref());
@@ -136,7 +132,7 @@ impl Stated {
             branch: self.branch,
             pr: self.pr,
             run: self.run,
-            url: self.url.filter(is_link),
+            url: self.url.filter(|url| is_web_link(url)),
             started_at: self.started_at.map_or(now, |stated| stated.min(now)),
             labels: self.labels,
             machine,

@@ -43,7 +43,7 @@ pub(super) async fn admin_token(
     Ok((stored, is_new.then_some(token)))
 }
 
-fn secret(prefix: &str) -> Result<String> {
+pub(super) fn secret(prefix: &str) -> Result<String> {
     let mut bytes = [0; 20];
     getrandom::fill(&mut bytes).map_err(Error::internal)?;
     Ok(format!("{prefix}{}", hex::encode(bytes)))

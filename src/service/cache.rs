@@ -21,6 +21,10 @@ pub enum Key {
     Selection(ViewKey),
     Rows(ViewKey),
     Coverage(ViewKey),
+    Explanations(ViewKey),
+    History(ViewKey),
+    Incidents(ViewKey),
+    Flakes(ViewKey),
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]

@@ -57,7 +57,9 @@ impl Service {
             compute(move || Fleet::new(evidence, shelves, names, settings, now)).await?;
         let declared = fleet.shelves.iter().flat_map(|shelf| shelf.catalog.binaries.values());
         for id in declared.flat_map(|declared| declared.lists.keys().cloned()).collect::<Vec<_>>() {
-            fleet.lists.insert(id.clone(), self.kernel_list(project.id, id).await?);
+            if !fleet.lists.contains_key(&id) {
+                fleet.add_list(id.clone(), self.kernel_list(project.id, id).await?);
+            }
         }
         Ok(fleet)
     }

@@ -3,12 +3,22 @@
 use itertools::Itertools;
 
 use super::{Error, Result, Service, View};
-use crate::analysis::draft::Draft;
+use crate::analysis::divergence::targets;
+use crate::analysis::draft::{Draft, Facts};
 use crate::analysis::kernels::{Coverage, Judged};
+use crate::analysis::known::applies;
 use crate::isa::Arch;
 use crate::model::limits::excerpt;
-use crate::model::settings::Tracker;
-use crate::model::{NameId, Side, binary_stem};
+use crate::model::settings::{Tracker, TrackerKind};
+use crate::model::{Condition, NameId, Side, binary_stem};
+use crate::tracker::prefill;
+
+/// What an issue is about.
+pub struct Topic {
+    pub subject: Subject,
+    /// Absent: wherever the tests fail.
+    pub when: Option<Condition>,
+}
 
 pub enum Subject {
     Tests(Vec<String>),
@@ -57,16 +67,16 @@ impl View {
 
     /// Where an issue could go, the likeliest first. Without settings, that is the repository
     /// whose GitHub Actions sent the reports.
-    pub fn trackers(&self, subject: &Subject) -> Vec<Tracker> {
+    pub fn trackers(&self, Topic { subject, when }: &Topic) -> Vec<Tracker> {
         let tests = match subject {
             Subject::Tests(names) => {
                 names.iter().filter_map(|name| self.selection.test(name)).collect()
             }
             Subject::Kernel(_) => Vec::new(),
         };
-        let attempts = tests.into_iter().flat_map(|test| self.selection.attempts_at(test));
+        let attempts = tests.into_iter().flat_map(|test| self.selection.troubled(test));
         let failing: Vec<_> =
-            attempts.filter(|attempt| attempt.side() == Some(Side::Failing)).collect();
+            attempts.filter(|attempt| applies(when.as_ref(), attempt.report)).collect();
         let rank = |tracker: &Tracker| match &tracker.when {
             Some(when)
                 if !failing.is_empty()
@@ -93,26 +103,61 @@ impl View {
 
 impl Service {
     /// `link` leads from the issue back to the dashboard.
-    pub async fn draft(&self, view: &View, subject: &Subject, link: &str) -> Result<Draft> {
-        match subject {
+    pub async fn draft(
+        &self,
+        view: &View,
+        Topic { subject, when }: &Topic,
+        link: &str,
+    ) -> Result<Draft> {
+        let names = match subject {
+            Subject::Tests(names) => names,
             Subject::Kernel(kernel) => {
                 let coverage = self.coverage(view).await?;
-                Ok(Draft::for_kernel(&coverage, kernel.find(&coverage)?, link))
+                return Ok(Draft::for_kernel(&coverage, kernel.find(&coverage)?, link));
             }
-            Subject::Tests(names) => {
-                let tests: Vec<_> =
-                    names.iter().unique().map(|name| view.test(name)).try_collect()?;
-                let mut attempts = tests.iter().flat_map(|test| view.selection.attempts_at(*test));
-                let failure = attempts
-                    .find(|it| it.side() == Some(Side::Failing))
-                    .map(|it| (it.report.header.id, it.stored_index()));
-                let log = match failure {
-                    Some((report, index)) => self.store.notes(report).await?.notes.remove(&index),
-                    None => None,
-                };
-                let log = log.map(|note| note.message).filter(|log| !log.is_empty());
-                Ok(Draft::for_tests(&view.selection, &tests, log.as_deref(), link))
-            }
-        }
+        };
+        let (selection, when) = (&view.selection, when.as_ref());
+        let tests: Vec<_> = names.iter().unique().map(|name| view.test(name)).try_collect()?;
+        let first =
+            *tests.first().ok_or_else(|| Error::Invalid("the issue names no test".to_owned()))?;
+        let mut failures = selection.troubled(first);
+        failures.retain(|attempt| {
+            attempt.side() == Some(Side::Failing) && applies(when, attempt.report)
+        });
+        let note = match failures.first() {
+            Some(failure) => self
+                .store
+                .notes(failure.report.header.id)
+                .await?
+                .notes
+                .remove(&failure.stored_index()),
+            None => None,
+        };
+        let (explanations, history) =
+            (self.explanations(view).await?, self.recent_runs(view).await?);
+        let first_failure = history.first_failure(&names[0], when, &targets(failures.into_iter()));
+        let facts = Facts {
+            selection,
+            explanations: &explanations,
+            tests: &tests,
+            when,
+            first_commit: first_failure.map(|header| header.envelope.commit.as_str()),
+            log: note.as_ref().map(|note| note.message.as_str()).filter(|log| !log.is_empty()),
+        };
+        Ok(Draft::for_tests(&facts, link))
+    }
+
+    /// A link that opens the tracker's form with the draft in it.
+    pub fn prefilled(&self, draft: &Draft, tracker: &Tracker) -> String {
+        let template = match &tracker.kind {
+            TrackerKind::GitHub { repo } => &self.github.link_template(repo),
+            TrackerKind::Link { url } => url,
+        };
+        draft.prefilled(|title, body| prefill(template, title, body))
+    }
+
+    /// Whether the server itself can file in this tracker.
+    pub fn can_file(&self, tracker: &Tracker) -> bool {
+        matches!(&tracker.kind, TrackerKind::GitHub { repo } if self.github.check_allowed(repo).is_ok())
     }
 }

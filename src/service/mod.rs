@@ -5,23 +5,29 @@ mod cache;
 mod coverage;
 mod demo;
 mod drafts;
+mod filing;
 mod ingest;
+mod issues;
 mod projects;
 mod reports;
 mod select;
+mod triage;
 
 pub use access::{Access, SESSION_LENGTH};
-pub use drafts::{KernelName, Subject};
+pub use drafts::{KernelName, Subject, Topic};
+pub use filing::Filing;
 pub use ingest::{Receipt, Upload};
 pub use reports::{FullReport, Noted};
 pub use select::{Scope, View};
 
 pub use crate::store::Database;
 use crate::store::{self, Store};
+use crate::tracker::{self, GitHub, GitHubOptions};
 
 pub struct Service {
     store: Store,
     cache: cache::Cache,
+    github: GitHub,
     admin_token_hash: String,
     /// Anyone may read any project.
     is_public: bool,
@@ -31,6 +37,7 @@ pub struct Options {
     pub database: Database,
     pub admin_token: Option<String>,
     pub is_public: bool,
+    pub github: GitHubOptions,
 }
 
 /// Each message is for the user, except those of `Store` and `Internal`.
@@ -50,6 +57,8 @@ pub enum Error {
     Conflict(String),
     #[error("{0}")]
     Unauthenticated(String),
+    #[error(transparent)]
+    Tracker(#[from] tracker::Error),
     #[error(transparent)]
     Store(#[from] store::Error),
     #[error("{0}")]
@@ -78,6 +87,7 @@ impl Service {
         let service = Self {
             store,
             cache: cache::Cache::new(),
+            github: GitHub::new(options.github).map_err(Error::internal)?,
             admin_token_hash,
             is_public: options.is_public,
         };

@@ -29,12 +29,13 @@ impl Service {
     }
 
     /// Replaces a project's settings, and makes the project if there is none.
-    pub async fn put_settings(&self, name: &str, file: &[u8]) -> Result<()> {
+    pub async fn put_settings(&self, name: &str, file: &[u8]) -> Result<Settings> {
         Project::check_name(name).map_err(Error::Invalid)?;
         let (text, ..) = encoding_rs::UTF_8.decode(file);
-        text.parse::<Settings>().map_err(|why| Error::Invalid(format!("isacov.toml: {why}")))?;
+        let settings = text.parse().map_err(|why| Error::Invalid(format!("isacov.toml: {why}")))?;
         let project = self.store.ensure_project(name).await?;
-        Ok(self.store.set_settings(project.id, &text, project.is_sample).await?)
+        self.store.set_settings(project.id, &text, project.is_sample).await?;
+        Ok(settings)
     }
 
     pub async fn retire(&self, project: &Project, labels: &Labels) -> Result<()> {

@@ -122,11 +122,11 @@ impl Service {
         let bytes = reports.iter().map(|report| 4096 + weigh(&report.attempts)).sum::<usize>()
             + 64 * names.len();
         let now = self.store.newest_start(project.id, revision).await?.unwrap_or_default();
-        let settings = project.settings.clone();
-        Ok((
-            compute(move || Selection::new(reports, names, &settings, now, is_latest)).await?,
-            bytes,
-        ))
+        let (settings, issues) =
+            (Arc::new(project.settings.clone()), self.store.known_issues(project.id).await?);
+        let selection =
+            compute(move || Selection::new(reports, names, settings, issues, now)).await?;
+        Ok((Selection { is_latest, ..selection }, bytes))
     }
 
     /// Liveness is measured within the lines, so that an old branch still has a matrix.
@@ -225,7 +225,7 @@ impl Service {
     }
 }
 
-fn weigh(attempts: &Attempts) -> usize {
+pub(super) fn weigh(attempts: &Attempts) -> usize {
     let values =
         attempts.values.values().flat_map(|values| values.observed.iter().chain(&values.expected));
     5 * attempts.tests.len()

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use sqlx::FromRow;
 
 use super::{Error, Result, Store};
-use crate::model::{Header, Line, Mark, Position, ProjectId, ReportId};
+use crate::model::{Header, Line, Mark, Position, ProjectId, ReportId, digest_json};
 
 /// A query for headers, from the reports `r` and their targets `t`.
 macro_rules! select_headers {
@@ -136,6 +136,49 @@ impl Store {
     ) -> Result<Vec<Header>> {
         let query = sqlx::query_as(reports_where!("AND r.commit_name = $3"));
         headers(query.bind(project.0).bind(revision).bind(commit).fetch_all(&self.pool).await?)
+    }
+
+    /// The test reports of `newest`'s target on `line`, over at least its last `runs` runs up to that one.
+    pub async fn runs_up_to(
+        &self,
+        project: ProjectId,
+        revision: i64,
+        newest: &Header,
+        line: &Line,
+        runs: usize,
+    ) -> Result<Vec<Header>> {
+        macro_rules! of_target {
+            () => {
+                " r.target_id = (SELECT id FROM targets WHERE project_id = $1 AND hash = $3)
+                  AND r.line = $4 AND r.commit_at <= $5 AND r.is_test_job = 1 "
+            };
+        }
+        let query = sqlx::query_as(select_headers!(
+            "",
+            "reports r JOIN targets t ON t.id = r.target_id WHERE",
+            visible!(),
+            "AND",
+            of_target!(),
+            "AND r.commit_at >= (SELECT MIN(commit_at) FROM (
+                 SELECT DISTINCT r.commit_at, r.commit_revision, r.run_at, r.run_revision FROM reports r WHERE",
+            visible!(),
+            "AND",
+            of_target!(),
+            "ORDER BY r.commit_at DESC, r.commit_revision DESC, r.run_at DESC, r.run_revision DESC LIMIT $6
+             ) AS recent)"
+        ));
+        let query = query
+            .bind(project.0)
+            .bind(revision)
+            .bind(digest_json(&newest.envelope.labels))
+            .bind(line_key(line));
+        let mut headers = headers(
+            query.bind(newest.position.commit.at).bind(runs as i64).fetch_all(&self.pool).await?,
+        )?;
+        headers.retain(|header| {
+            header.position.compare(Position { ahead: false, ..newest.position }).is_le()
+        });
+        Ok(headers)
     }
 
     /// A page of all the project's reports, newest first, and how many there are.

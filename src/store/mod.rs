@@ -7,7 +7,9 @@ mod access;
 mod blob;
 mod contents;
 mod engine;
+mod filings;
 mod headers;
+mod issues;
 mod names;
 mod projects;
 mod reports;
@@ -20,6 +22,7 @@ use sqlx::AnyPool;
 
 pub use contents::UploadedFile;
 pub use engine::Database;
+pub use filings::{Claim, Turn};
 pub use headers::Head;
 pub use reports::{Inserted, NewReport, UploadIdentity};
 pub use rollups::Rollups;

@@ -1,24 +1,26 @@
 //! The draft that a request asks for, and the tracker that it would go to.
 
 use super::Result;
-use super::params::bad;
+use super::params::{Params, bad};
 use super::viewing::Viewing;
 use crate::analysis::draft::Draft;
+use crate::model::limits::excerpt;
 use crate::model::settings::Tracker;
-use crate::service::Subject;
+use crate::service::{Error, Subject, Topic};
 
 pub struct Drafted {
+    pub topic: Topic,
     pub draft: Draft,
-    pub tracker: Option<Tracker>,
-    /// All that could be chosen, the likeliest first.
+    /// The chosen one first, and then the likeliest.
     pub trackers: Vec<Tracker>,
 }
 
 impl Drafted {
-    pub async fn from_params(viewing: &Viewing) -> Result<Self> {
-        let Viewing { app, view, params, .. } = viewing;
-        let subject = params.subject()?;
-        let link = viewing.permalink(|links| match &subject {
+    /// From `test` or `kernel`, `when`, and `tracker` or `repo`.
+    pub async fn new(viewing: &Viewing, params: &Params) -> Result<Self> {
+        let Viewing { app, view, .. } = viewing;
+        let topic = params.topic()?;
+        let link = viewing.permalink(|links| match &topic.subject {
             Subject::Tests(tests) if tests.len() == 1 => links.test(&tests[0]),
             Subject::Tests(_) => links.page("/matrix"),
             Subject::Kernel(kernel) => links.to(
@@ -30,22 +32,42 @@ impl Drafted {
                 ],
             ),
         });
-        let draft = app.service.draft(view, &subject, &link).await?;
-        let trackers = view.trackers(&subject);
-        let tracker = match (params.get("repo"), params.get("tracker")) {
-            (Some(repo), _) => Some(Tracker::github(repo.trim()).map_err(|why| bad("repo", why))?),
-            (None, Some(name)) => {
-                let named = trackers.iter().find(|tracker| tracker.name == name);
-                Some(
-                    named
-                        .ok_or_else(|| {
-                            bad("tracker", "the project's settings name no such tracker")
-                        })?
-                        .clone(),
-                )
-            }
-            (None, None) => trackers.first().cloned(),
+        let draft = app.service.draft(view, &topic, &link).await?;
+        let mut trackers = view.trackers(&topic);
+        if let Some(repo) = params.get("repo") {
+            let tracker = Tracker::github(repo.trim()).map_err(|why| bad("repo", why))?;
+            trackers.retain(|other| other.name != tracker.name);
+            trackers.insert(0, tracker);
+        } else if let Some(name) = params.get("tracker") {
+            let unknown = || {
+                Error::Invalid(format!(
+                    "the project's settings name no tracker `{}`",
+                    excerpt(name)
+                ))
+            };
+            let position =
+                trackers.iter().position(|tracker| tracker.name == name).ok_or_else(unknown)?;
+            trackers[..=position].rotate_right(1);
+        }
+        Ok(Self { topic, draft, trackers })
+    }
+
+    pub fn tracker(&self) -> Result<&Tracker> {
+        let none = || {
+            Error::Invalid("there is no tracker: add a `[[tracker]]` to the settings, or name a GitHub repository".into())
         };
-        Ok(Self { draft, tracker, trackers })
+        Ok(self.trackers.first().ok_or_else(none)?)
+    }
+
+    /// The XFAIL lines, under the URL of an issue that is known for the same tests and condition.
+    pub fn xfail_lines(&self, viewing: &Viewing) -> Option<String> {
+        let Subject::Tests(tests) = &self.topic.subject else { return None };
+        let selection = &viewing.view.selection;
+        let known = selection
+            .known
+            .about(selection.test(tests.first()?)?)
+            .filter(|it| it.when == self.topic.when)
+            .last();
+        Some(self.draft.xfail.as_ref()?.lines(known.map(|issue| issue.url.as_str())))
     }
 }

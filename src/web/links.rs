@@ -1,7 +1,5 @@
 //! Links between the pages of a project, which keep the selection.
 
-use itertools::Itertools;
-
 use super::params::Params;
 use crate::model::{Condition, Glob, Kernel, Labels, ReportId};
 
@@ -58,14 +56,12 @@ impl Links {
         self.to(page, &[(parameter, &kernel.name), ("binary", binary), ("arch", arch)])
     }
 
-    /// The draft of an issue about as many of `tests` as a link can hold.
-    pub fn draft<'a>(&self, tests: impl IntoIterator<Item = &'a str>) -> String {
-        let mut room = 4000_usize;
-        let tests = tests.into_iter().take_while_inclusive(|name| {
-            room = room.saturating_sub(name.len() + 20);
-            room > 0
-        });
-        self.to("/draft", &tests.map(|name| ("test", name)).collect_vec())
+    /// The draft of an issue about a test, and the others of its incident.
+    pub fn draft(&self, test: &str, when: Option<&Condition>) -> String {
+        self.to(
+            "/draft",
+            &[("incident", test), ("when", &when.map(ToString::to_string).unwrap_or_default())],
+        )
     }
 
     pub fn report(&self, id: ReportId) -> String {

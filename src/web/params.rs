@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::{Problem, Result};
 use crate::isa::Arch;
 use crate::model::{Line, Search};
-use crate::service::{KernelName, Scope, Subject};
+use crate::service::{KernelName, Scope, Subject, Topic};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Params(pub Vec<(String, String)>);
@@ -92,12 +92,15 @@ impl Params {
         Ok(KernelName { name: self.require(name)?.to_owned(), binary, arch })
     }
 
-    pub fn subject(&self) -> Result<Subject> {
-        if self.get("kernel").is_some() {
-            return self.kernel("kernel").map(Subject::Kernel);
-        }
-        self.require("test")?;
-        Ok(Subject::Tests(self.all("test").map(str::to_owned).collect()))
+    /// From `test`, which may repeat, or `kernel`; and `when`.
+    pub fn topic(&self) -> Result<Topic> {
+        let subject = if self.get("kernel").is_some() {
+            Subject::Kernel(self.kernel("kernel")?)
+        } else {
+            self.require("test")?;
+            Subject::Tests(self.all("test").map(str::to_owned).collect())
+        };
+        Ok(Topic { subject, when: self.value("when")? })
     }
 }
 

@@ -10,16 +10,19 @@ use serde_json::json;
 use super::auth::Visitor;
 use super::{App, pages};
 use crate::service::Error;
+use crate::tracker;
 
 #[derive(Clone, Debug)]
 pub struct Problem {
     pub status: StatusCode,
     pub detail: String,
+    /// In seconds.
+    retry_after: Option<u64>,
 }
 
 impl Problem {
     pub fn new(status: StatusCode, detail: impl Into<String>) -> Self {
-        Self { status, detail: detail.into() }
+        Self { status, detail: detail.into(), retry_after: None }
     }
 
     pub fn bad_request(detail: impl Into<String>) -> Self {
@@ -40,6 +43,15 @@ impl From<Error> for Problem {
             Error::Conflict(_) => StatusCode::CONFLICT,
             Error::TooLarge(_) => StatusCode::PAYLOAD_TOO_LARGE,
             Error::Invalid(_) => StatusCode::UNPROCESSABLE_ENTITY,
+            Error::Tracker(tracker::Error::NotAllowed(_)) => StatusCode::FORBIDDEN,
+            Error::Tracker(tracker::Error::Rejected(_)) => StatusCode::UNPROCESSABLE_ENTITY,
+            Error::Tracker(tracker::Error::RateLimited { seconds }) => {
+                return Self {
+                    retry_after: Some(seconds),
+                    ..Self::new(StatusCode::TOO_MANY_REQUESTS, error.to_string())
+                };
+            }
+            Error::Tracker(_) => StatusCode::BAD_GATEWAY,
             Error::Store(_) | Error::Internal(_) => {
                 tracing::error!("a request failed: {error}");
                 return if error.is_transient() {
@@ -98,6 +110,9 @@ pub async fn render(State(app): State<App>, request: Request, next: Next) -> Res
     };
 
     parts.headers.remove(header::CONTENT_LENGTH);
+    parts.headers.extend(
+        problem.retry_after.map(|seconds| (header::RETRY_AFTER, HeaderValue::from(seconds))),
+    );
     if problem.status == StatusCode::UNAUTHORIZED {
         parts.headers.insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
     }

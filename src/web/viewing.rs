@@ -13,11 +13,13 @@ use super::paging::{Page, Paging};
 use super::params::{Params, bad};
 use super::{App, Problem, Result};
 use crate::analysis::export;
+use crate::analysis::flakes::{self, Flake};
 use crate::analysis::kernels::{Coverage, Judged, Reason, Verdict};
+use crate::analysis::known::State;
 use crate::analysis::matrix::Matrix;
 use crate::analysis::rows::{Row, Standing};
 use crate::isa::FeatureSet;
-use crate::model::{Header, Project, words};
+use crate::model::{Glob, Header, KnownIssue, Project, words};
 use crate::service::{Error, View, compute};
 
 #[derive(Deserialize)]
@@ -179,6 +181,29 @@ impl Viewing {
                 && has_feature(judged)
         };
         Ok(coverage.kernels.iter().filter(wanted).collect())
+    }
+
+    /// The flakes that `q` and `kind` ask for.
+    pub fn flakes<'a>(&self, flakes: &'a [Flake]) -> Result<Page<&'a Flake>> {
+        let (search, kind) = (self.params.search(), self.params.value::<flakes::Kind>("kind")?);
+        Ok(self.page(flakes.iter().filter(|flake| {
+            search.finds(&flake.test) && kind.is_none_or(|kind| kind == flake.kind())
+        })))
+    }
+
+    /// The known issues that `q` asks for, oldest first.
+    pub async fn known_issues(&self) -> Result<Vec<(&KnownIssue, State)>> {
+        let (mut issues, search) =
+            (self.app.service.issue_states(&self.view).await?, self.params.search());
+        issues.retain(|(issue, _)| {
+            issue
+                .tests
+                .iter()
+                .map(Glob::as_str)
+                .chain(issue.kernel.as_deref())
+                .any(|it| search.finds(it))
+        });
+        Ok(issues)
     }
 
     /// The selection's reports; or with `all=true`, every report of the project, newest first.

@@ -1,7 +1,8 @@
 use fantoccini::key::Key;
 
 use crate::support::browser::Browser;
-use crate::support::{Server, TOKEN, assert_holds};
+use crate::support::github::FakeGitHub;
+use crate::support::{Server, TOKEN, assert_holds, upload_lit};
 
 fn demo() -> Server {
     let mut server = Server::on_sqlite();
@@ -23,8 +24,8 @@ fn a_divergent_cell_leads_to_a_drafted_issue_without_any_script() {
     assert_holds(browser.property("#body", "value"), "| `qc` | `clang-warp-d3d12` | build-error |");
     browser.type_in("[name=repo]", &format!("llvm/llvm-project{}", Key::Enter));
     assert_holds(
-        browser.property("a.primary", "href"),
-        "https://github.com/llvm/llvm-project/issues/new?title=loop_peeling.test",
+        browser.property("#prefilled", "href"),
+        "https://github.com/llvm/llvm-project/issues/new?title=2%20tests",
     );
 }
 
@@ -51,4 +52,57 @@ fn the_script_filters_as_one_types_and_moves_between_cells() {
     assert_eq!(browser.evaluate("document.activeElement.cellIndex"), 1);
     browser.type_in("td:focus", &Key::Enter.to_string());
     assert_eq!(browser.text(".heading h1"), "QGemm.U8S8");
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn d1_goes_from_the_matrix_to_two_issues_in_two_trackers() {
+    let (mut server, github, browser) =
+        (Server::on_sqlite(), FakeGitHub::start(), Browser::start(true));
+    github.attach(&mut server);
+    server.settings(&format!(
+        "[[tracker]]\nname = 'llvm'\nkind = 'github'\nrepo = 'org/repo'\nwhen = 'suite~clang'\n\
+         [[tracker]]\nname = 'warp'\nkind = 'link'\nurl = '{}/form?t={{title}}&b={{body}}'\nwhen = 'suite~warp'\n\
+         [lit_names]\n'suite~clang' = 'Clang'",
+        github.url()
+    ));
+    upload_lit(&server, "commit=c", "FAIL", |_, got| got);
+    browser.open(&format!("{}/sign-in?token={TOKEN}&next=/p/p/matrix", server.url));
+    let draft_from = |array: &str, cause: &str| {
+        browser.click(&format!("//td/a[contains(., '{array}')]"));
+        browser.click(&format!("//li[.//a = '{cause}']/a[. = 'File issue']"));
+    };
+
+    draft_from("[3,3,3,3]", "suite~clang");
+    assert_eq!(browser.text("#coverage"), "It would cover 6 of the 8 cells in trouble.");
+    browser.type_in("#title", " (edited)");
+    github.answer_next_with(410, "Issues are disabled for this repo");
+    browser.press("File it");
+    assert_holds(browser.text("[role=alert]"), "issues are disabled in org/repo");
+    browser.press("File it");
+    assert_eq!(
+        browser.text("#xfail"),
+        "# Bug https://github.com/org/repo/issues/1\n# XFAIL: Clang"
+    );
+    assert_holds(
+        &github.issues()[0]["title"],
+        "2 tests fail on 3 of 7 targets, where suite~clang (edited)",
+    );
+
+    browser.press("Matrix");
+    draft_from("[8,9,8,9]", "suite~warp");
+    assert_holds(browser.text(".notice"), "repo#1 overlaps");
+    assert_eq!(browser.property("[name=tracker]:checked", "value"), "warp");
+    browser.press("Open prefilled");
+    github.wait_for_form();
+    browser.type_in("[name=url]", "https://warp.example/browse/WARP-7");
+    browser.press("Link it");
+    assert_holds(browser.text("[role=status]"), "WARP-7 is recorded");
+
+    browser.press("Matrix");
+    browser.text(".known");
+    let marks = browser.evaluate("[...document.querySelectorAll('td.fail')].map(cell => cell.querySelectorAll('.known').length).join('')");
+    assert_eq!(marks, "11112111");
+    browser.press("Worklist");
+    assert_holds(browser.text("main"), "Nothing here needs attention");
 }

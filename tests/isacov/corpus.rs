@@ -229,6 +229,11 @@ fn d1_three_formats_give_one_table_on_both_engines_and_after_a_restart() {
                 ),
             ]
         );
+        let causes = pluck(&server.get("divergences")["items"], "causes");
+        assert_eq!(
+            json!([0, 1].map(|test| pluck(&causes[test], "when"))),
+            json!([["suite~clang"], ["suite~clang", "suite~warp"]])
+        );
         let groups = &server.get("divergences")["items"][1]["groups"];
         assert_eq!(
             (pluck(groups, "status"), pluck(groups, "attempts")),

@@ -25,6 +25,7 @@ on_both_engines![
     evidence_turns_stale_with_age_or_new_code,
     the_newest_list_counts_and_what_vanished_is_reported,
     a_kernel_cursor_survives_new_kernels,
+    settings_correct_a_scan,
 ];
 
 const CAST: &str = "MlasCastF16ToF32KernelAvx";
@@ -346,5 +347,15 @@ fn a_kernel_cursor_survives_new_kernels(server: &mut Server) {
     assert_eq!(
         (pluck(&second["items"], "name"), &second["next"]),
         (json!(["gemm_avx512vnni"]), &json!(null))
+    );
+}
+
+fn settings_correct_a_scan(server: &mut Server) {
+    server.upload("commit=c&cpu=Zen 3", json!({"results": results("t"), "kernels": gemms()}));
+    server.settings("[[kernel]]\nname = '*vnni'\nrequires = ['avx2']\n[[kernel]]\nname = 'gemm_avx2'\nignore = true");
+    let answer = server.get("kernels");
+    assert_eq!(
+        (pluck(&answer["items"], "verdict"), &answer["vanished"]),
+        (json!(["unknown"]), &json!([]))
     );
 }

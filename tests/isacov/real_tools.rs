@@ -125,3 +125,41 @@ fn a_pytest_run_reaches_the_matrix_with_its_array() {
     let cell = &server.get("matrix")["items"][0]["cells"][0];
     assert_eq!((&cell["observed"], &cell["type"]), (&json!(["0.5", "-0", "0.1"]), &json!("f32")));
 }
+
+const ESTIMATES: &str = r#"
+import numpy as np, pytest
+@pytest.mark.parametrize("name", ["tan", "log10", "cbrt"])
+def test_unary(name, record_property):
+    lanes = getattr(np, name)(np.linspace(0.1, 1.4, 200, dtype=np.float32))
+    record_property("observed", ", ".join(hex(bits) for bits in lanes.view(np.uint32)))
+    record_property("type", "f32")
+"#;
+
+/// Its two runs differ only on a CPU with AVX-512, so `explanations` has the case with values recorded from it.
+#[test]
+#[ignore = "needs a `python3` with numpy and pytest"]
+fn numpys_own_values_diverge_exactly_where_their_bits_differ() {
+    let (server, folder) = (Server::on_sqlite(), tempfile::tempdir().unwrap());
+    fs::write(folder.path().join("test_unary.py"), ESTIMATES).unwrap();
+    let files = [("all", ""), ("v3", "X86_V4 AVX512_ICL AVX512_SPR")].map(|(job, disabled)| {
+        let switch = [("NPY_DISABLE_CPU_FEATURES", disabled)];
+        run(Command::new("python3")
+            .args(["-m", "pytest", "--junitxml=out.xml"])
+            .envs(switch)
+            .current_dir(&folder));
+        run(server
+            .command(&format!("upload --commit=c --label=job={job} out.xml"))
+            .envs(switch)
+            .current_dir(&folder));
+        fs::read_to_string(folder.path().join("out.xml")).unwrap()
+    });
+    let lists = Regex::new(r#"name="observed" value="([^"]*)""#).unwrap();
+    let [all, v3] =
+        files.map(|file| lists.captures_iter(&file).map(|it| it[1].to_owned()).collect::<Vec<_>>());
+    assert_eq!((all.len(), v3.len()), (3, 3));
+    let divergences = server.get("divergences");
+    assert_eq!(divergences["total"], all.iter().zip(&v3).filter(|(a, b)| a != b).count());
+    for divergence in divergences["items"].as_array().unwrap() {
+        assert_holds(&divergence["causes"], "has:avx512f");
+    }
+}

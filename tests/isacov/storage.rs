@@ -3,6 +3,7 @@ use std::thread;
 use serde_json::{Value, json};
 
 use crate::support::server::isacov;
+use crate::support::system::{free_port, run};
 use crate::support::{Server, assert_holds, results};
 
 on_both_engines![
@@ -68,12 +69,28 @@ fn settings_are_checked_and_kept(server: &mut Server) {
     let refused = server.send(server.request("PUT", "settings").body("public = true\nwach = []"));
     assert_holds(refused.problem(422), "line 2: unknown field `wach`");
     assert_eq!(server.text("settings"), "# ours\nwatch = ['apxf']\n");
+
+    for (toml, message) in [
+        ("[[tolerance]]\nabs = -1", "line 2: a tolerance must be zero or more"),
+        ("\n[[tracker]]\nname = 'x'\nkind = 'github'", "line 2: a `github` tracker needs a `repo`"),
+        ("[[tolerance]]\nulp = 1\nwhen = 'os'", "line 3: expected `=` or `~`"),
+        ("[lit_names]\n\n'clang' = 'Clang'", "line 3: expected `=` or `~`"),
+    ] {
+        let page = server.send(server.request("POST", "/p/p/settings").form(&[("text", toml)]));
+        page.expect(422);
+        assert_holds(&page.text, message);
+        assert_holds(&page.text, toml.trim().lines().next().unwrap());
+    }
+
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, "\u{feff}public = true\r\n").unwrap();
+    run(server.command("settings push").arg(file.path()));
+    assert_eq!(run(&mut server.command("settings show")), "public = true\r\n");
 }
 
 #[test]
 fn a_database_that_cannot_be_opened_is_named_without_its_password() {
-    let nobody =
-        format!("postgres://user:secret@127.0.0.1:{}/db", crate::support::system::free_port());
+    let nobody = format!("postgres://user:secret@127.0.0.1:{}/db", free_port());
     for (database, message) in [
         ("no/such/folder.db", "cannot open no/such/folder.db"),
         (&nobody, "cannot open PostgreSQL"),

@@ -8,7 +8,7 @@ use roaring::RoaringBitmap;
 
 use crate::isa::{Arch, FeatureSet};
 use crate::model::evidence::{Catalog, Evidence, ListId, SetupKey, View, WatchKey};
-use crate::model::{Header, KernelList, Labels, Machine, Mode, Names, Settings, Stamp};
+use crate::model::{Header, Kernel, KernelList, Labels, Machine, Mode, Names, Settings, Stamp};
 
 pub struct Fleet {
     pub setups: Vec<Setup>,
@@ -64,6 +64,18 @@ impl Fleet {
         fleet.setups =
             merged.into_values().map(|(header, evidence)| fleet.setup(header, evidence)).collect();
         fleet
+    }
+
+    /// Adds a list as the settings correct it.
+    pub fn add_list(&mut self, id: ListId, mut list: Arc<KernelList>) {
+        let rules = &self.settings.kernel_rules;
+        if !rules.is_empty() {
+            let correct = |kernel: &Kernel| {
+                rules.iter().try_fold(kernel.clone(), |kernel, rule| rule.apply(kernel))
+            };
+            list = Arc::new(KernelList(list.0.iter().filter_map(correct).collect()));
+        }
+        self.lists.insert(id, list);
     }
 
     fn setup(&self, header: Header, evidence: Evidence) -> Setup {

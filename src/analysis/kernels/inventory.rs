@@ -64,7 +64,12 @@ pub fn inventory(fleet: &Fleet) -> (Vec<Entry>, Vec<Vanished>) {
         for ((name, arch), span) in &declared.spans {
             let key = (fleet.names.name(*name), binary, arch);
             let came_before = span.first.compare(declared.newest.position).is_lt();
-            if came_before && !fleet.is_old(span.last) && !kernels.contains_key(&key) {
+            let is_ignored = || fleet.settings.kernel_rules.iter().any(|rule| rule.ignores(key.0));
+            if came_before
+                && !fleet.is_old(span.last)
+                && !kernels.contains_key(&key)
+                && !is_ignored()
+            {
                 vanished
                     .entry(key)
                     .and_modify(|last| *last = last.newer(span.last))

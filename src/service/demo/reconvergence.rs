@@ -6,6 +6,13 @@ use serde_json::{Value, json};
 
 use super::{Sample, upload};
 
+const SETTINGS: &str = r#"public = true
+
+[lit_names]
+"suite~clang" = "Clang"
+"suite~warp" = "WARP"
+"#;
+
 type Buffer = [u32; 8];
 
 const SUBGROUP: Buffer = [12, 13, 12, 13, 14, 7, 7, 7];
@@ -44,7 +51,7 @@ pub fn sample() -> Sample {
     });
     let mut uploads: Vec<_> = runs.collect();
     uploads.push(job("qc", "clang-warp-d3d12", "build-error", None));
-    Sample { name: "sample-reconvergence", settings: "public = true\n", uploads }
+    Sample { name: "sample-reconvergence", settings: SETTINGS, uploads }
 }
 
 fn lit_json(suite: &str, got: Option<[Buffer; 2]>) -> Value {

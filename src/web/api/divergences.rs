@@ -4,9 +4,11 @@ use axum::Json;
 use axum::response::{IntoResponse, Response};
 use serde::Serialize;
 
+use super::incidents::CauseFields;
 use super::value::{Observed, Spelt};
 use crate::analysis::difference::Kind;
 use crate::analysis::divergence::{self, Groups, targets};
+use crate::analysis::incidents::Strand;
 use crate::analysis::rows::Standing;
 use crate::model::{Labels, Status};
 use crate::web::Result;
@@ -21,6 +23,9 @@ struct Item<'a> {
     groups: Vec<Group<'a>>,
     /// Targets with an attempt that printed no value, where that could be any of several.
     ungrouped: Vec<&'a Labels>,
+    /// Empty where nothing separates the groups.
+    causes: Vec<CauseFields<'a>>,
+    stopped_early: bool,
 }
 
 #[derive(Serialize)]
@@ -45,11 +50,23 @@ impl<'a> From<&divergence::Group<'a>> for Group<'a> {
 
 pub async fn divergences(viewing: Viewing) -> Result<Response> {
     let selection = &viewing.view.selection;
+    let explanations = viewing.app.service.explanations(&viewing.view).await?;
     let rows = viewing.rows().await?.into_iter().filter(|row| row.standing == Standing::Divergent);
     let page = viewing.page(rows).map(|row| {
         let groups = Groups::of(selection, row.test);
         let difference = groups.difference().unwrap_or_default();
+        let explanation = explanations.get(&row.test);
+        let causes = explanation.into_iter().flat_map(|it| &it.causes).map(|cause| {
+            let strand = Strand::of(selection, row.test, cause);
+            CauseFields::new(
+                Some(cause),
+                selection.accounted_for_by(row.test, &strand.attempts),
+                strand.tally(selection, row.test),
+            )
+        });
         Item {
+            causes: causes.collect(),
+            stopped_early: explanation.is_some_and(|it| it.stopped_early),
             test: selection.names.name(row.test),
             max_ulp: difference.max_ulp,
             differences: difference.kinds,

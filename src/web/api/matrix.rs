@@ -38,6 +38,7 @@ struct Cell<'a> {
     counts: Counts,
     #[serde(flatten)]
     observed: Observed<'a>,
+    known: Vec<&'a str>,
 }
 
 impl<'a> From<matrix::Cell<'a>> for Cell<'a> {
@@ -46,6 +47,7 @@ impl<'a> From<matrix::Cell<'a>> for Cell<'a> {
             status: cell.status,
             counts: cell.counts,
             observed: Observed::new(cell.observed, cell.or_else),
+            known: cell.known,
         }
     }
 }

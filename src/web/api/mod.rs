@@ -1,7 +1,8 @@
 //! `/api/v1`. Every name here is a promise: add freely, but rename and drop nothing.
 
 mod divergences;
-mod drafts;
+mod incidents;
+mod issues;
 mod kernels;
 mod matrix;
 mod projects;
@@ -10,7 +11,8 @@ mod upload;
 mod value;
 
 use axum::Router;
-use axum::routing::{get, post};
+use axum::http::StatusCode;
+use axum::routing::{delete, get, post};
 
 use super::App;
 
@@ -23,7 +25,12 @@ pub fn routes() -> Router<App> {
         .route("/kernels", get(kernels::kernels))
         .route("/features", get(kernels::features))
         .route("/divergences", get(divergences::divergences))
-        .route("/issue-draft", get(drafts::draft))
+        .route("/incidents", get(incidents::incidents))
+        .route("/flakes", get(incidents::flakes))
+        .route("/issue-draft", get(issues::draft))
+        .route("/issues", post(issues::file))
+        .route("/known-issues", get(issues::known).post(issues::link))
+        .route("/known-issues/{id}", delete(issues::forget))
         .route("/targets/retire", post(projects::retire))
         .route("/settings", get(projects::settings).put(projects::put_settings));
     Router::new().route("/projects", get(projects::list)).nest("/projects/{project}", project)
@@ -34,4 +41,9 @@ fn parse_body<T: serde::de::DeserializeOwned>(body: &[u8]) -> super::Result<T> {
     let (text, ..) = encoding_rs::UTF_8.decode(body);
     crate::formats::parse_json(&text)
         .map_err(|error| crate::service::Error::Invalid(format!("the body: {error}")).into())
+}
+
+/// A repeat of a request answers 200.
+fn created(is_new: bool) -> StatusCode {
+    if is_new { StatusCode::CREATED } else { StatusCode::OK }
 }

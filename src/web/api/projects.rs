@@ -25,9 +25,9 @@ pub async fn put_settings(
     _: Admin,
     Path(project): Path<String>,
     file: Bytes,
-) -> Result<StatusCode> {
-    app.service.put_settings(&project, &file).await?;
-    Ok(StatusCode::NO_CONTENT)
+) -> Result<Json<Value>> {
+    let settings = app.service.put_settings(&project, &file).await?;
+    Ok(Json(json!({"warnings": settings.warnings()})))
 }
 
 #[derive(Deserialize)]

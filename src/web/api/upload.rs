@@ -66,7 +66,7 @@ pub async fn upload(
         "id": id, "url": url, "counts": summary.counts, "retries": summary.retries,
         "kernels": summary.kernels, "histograms": summary.histograms, "warnings": summary.warnings,
     });
-    Ok((if is_new { StatusCode::CREATED } else { StatusCode::OK }, Json(receipt)))
+    Ok((super::created(is_new), Json(receipt)))
 }
 
 fn too_large() -> Problem {

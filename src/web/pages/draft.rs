@@ -1,38 +1,244 @@
+//! From a draft to an issue. The form is posted back for every step, so that no edit is ever lost.
+
 use askama::Template;
-use axum::response::Response;
+use axum::http::StatusCode;
+use axum::response::{IntoResponse, Redirect, Response};
+use itertools::Itertools;
 
 use super::frame::{Frame, Link, html};
-use crate::web::Result;
+use super::matrix::CellView;
+use crate::analysis::draft::Draft;
+use crate::analysis::known::applies;
+use crate::analysis::matrix::Matrix;
+use crate::analysis::rows::split_suite;
+use crate::model::{KnownIssue, NameId};
+use crate::service::{Filing, Subject};
 use crate::web::drafting::Drafted;
 use crate::web::params::Params;
 use crate::web::viewing::Viewing;
+use crate::web::{Problem, Result};
+
+/// Rows of the table of covered cells.
+const MOST_PREVIEWED: usize = 30;
 
 #[derive(Template)]
 #[template(path = "draft.html")]
-struct DraftPage {
+struct DraftPage<'a> {
     frame: Frame,
+    action: String,
+    form: &'a Params,
+    /// The kernel's name, binary and arch, if it is about one.
+    kernel: Params,
     title: String,
     body: String,
-    /// Prefilled links, the likeliest first.
-    trackers: Vec<Link>,
-    kept: Params,
+    problem: Option<String>,
+    /// Each test that is offered, and whether it is ticked.
+    tests: Vec<(&'a str, bool)>,
+    /// Each name, and whether the server can file there.
+    trackers: Vec<(String, bool)>,
+    prefilled: Option<Link>,
+    coverage: Option<CoveredCells<'a>>,
+    overlaps: Vec<(Link, String)>,
+    xfail: Option<String>,
+    guessed: String,
+}
+
+struct CoveredCells<'a> {
+    summary: String,
+    columns: Vec<String>,
+    /// Each cell, and whether the issue would cover it.
+    rows: Vec<(&'a str, Vec<(CellView, bool)>)>,
 }
 
 pub async fn page(viewing: Viewing) -> Result<Response> {
-    let Viewing { visitor, view, links, params, .. } = &viewing;
-    let Drafted { draft, tracker, trackers } = Drafted::from_params(&viewing).await?;
-    let others =
-        trackers.iter().filter(|other| tracker.as_ref().is_none_or(|it| it.name != other.name));
-    let trackers = tracker
-        .iter()
-        .chain(others)
-        .map(|it| Link::new(&it.name, draft.prefilled(&it.kind)))
-        .collect();
+    let mut form = viewing.params.clone();
+    // A link names an incident by one of its tests, since all of them might not fit in it.
+    if let Some(name) = viewing.params.get("incident") {
+        let (test, when) = (viewing.view.test(name)?, form.value("when")?);
+        let incidents = viewing.app.service.incidents(&viewing.view).await?;
+        let incident = incidents.iter().find(|it| {
+            it.tests.contains(&test) && it.cause.as_ref().map(|it| &it.when) == when.as_ref()
+        });
+        let tests = incident.map_or(std::slice::from_ref(&test), |incident| &incident.tests);
+        form.0.extend(
+            tests.iter().map(|test| {
+                ("test".to_owned(), viewing.view.selection.names.name(*test).to_owned())
+            }),
+        );
+    }
+    let drafted = Drafted::new(&viewing, &form).await?;
+    render(&viewing, &form, Some(&drafted), None)
+}
+
+pub async fn submit(viewing: Viewing, body: String) -> Result<Response> {
+    let mut form = Params::parse(Some(&body));
+    if form.get("step") == Some("redraft") {
+        form = form.keeping(|name| name != "title" && name != "body");
+    }
+    let drafted = Drafted::new(&viewing, &form).await;
+    let outcome = match &drafted {
+        Ok(drafted) => take_step(&viewing, &form, drafted).await,
+        Err(problem) => Err(problem.clone()),
+    };
+    match outcome {
+        Ok(Some(next)) => Ok(Redirect::to(&next).into_response()),
+        Ok(None) => render(&viewing, &form, drafted.as_ref().ok(), None),
+        Err(problem) => {
+            let status = if problem.status == StatusCode::UNAUTHORIZED {
+                StatusCode::FORBIDDEN
+            } else {
+                problem.status
+            };
+            Ok((status, render(&viewing, &form, drafted.as_ref().ok(), Some(problem))?)
+                .into_response())
+        }
+    }
+}
+
+/// Where to go next, if the step leads away from the form.
+async fn take_step(viewing: &Viewing, form: &Params, drafted: &Drafted) -> Result<Option<String>> {
+    let Viewing { app, view, visitor, links, .. } = viewing;
+    let (title, body) = (form.text("title"), form.text("body").replace("\r\n", "\n"));
+    let url = match form.text("step") {
+        "open" => {
+            return Ok(Some(
+                app.service.prefilled(&Draft::edited(title, &body), drafted.tracker()?),
+            ));
+        }
+        "file" => {
+            visitor.access.require_admin()?;
+            let filing = Filing {
+                topic: form.topic()?,
+                tracker: drafted.tracker()?.clone(),
+                title: title.to_owned(),
+                body,
+            };
+            app.service.file(view, filing).await?.0
+        }
+        "link" => {
+            visitor.access.require_admin()?;
+            app.service
+                .link(view, &drafted.topic, form.text("url"), form.get("any_value").is_some())
+                .await?;
+            form.text("url").trim().to_owned()
+        }
+        _ => return Ok(None),
+    };
+    Ok(Some(links.to("/issues", &[("recorded", &url)])))
+}
+
+/// `drafted` is absent where the form itself is wrong.
+fn render(
+    viewing: &Viewing,
+    form: &Params,
+    drafted: Option<&Drafted>,
+    problem: Option<Problem>,
+) -> Result<Response> {
+    let Viewing { app, visitor, view, links, .. } = viewing;
+    let fresh = drafted.map(|drafted| &drafted.draft);
+    let title = form
+        .get("title")
+        .or(fresh.map(|draft| draft.title.as_str()))
+        .unwrap_or_default()
+        .to_owned();
+    let body = form.get("body").map(str::to_owned).or(fresh.map(Draft::body)).unwrap_or_default();
+    let trackers = drafted.map_or(&view.project.settings.trackers, |drafted| &drafted.trackers);
+    let ticked: std::collections::HashSet<_> = form.all("test").collect();
+    let offered = form.all("offered").chain(form.all("test")).unique();
+    let tests: Vec<_> = form.all("test").filter_map(|name| view.selection.test(name)).collect();
     html(&DraftPage {
-        frame: Frame::in_project(visitor, &view.project, links, "/draft", "Draft an issue"),
-        body: draft.body(),
-        title: draft.title,
-        trackers,
-        kept: params.keeping(|name| name != "repo"),
+        frame: Frame::in_project(visitor, &view.project, links, "/issues", "Draft an issue"),
+        action: links.page("/draft"),
+        form,
+        kernel: form.keeping(|name| ["kernel", "binary", "arch"].contains(&name)),
+        problem: problem.map(|problem| problem.detail),
+        tests: offered.map(|name| (name, ticked.contains(name))).collect(),
+        trackers: trackers
+            .iter()
+            .map(|tracker| (tracker.name.clone(), app.service.can_file(tracker)))
+            .collect(),
+        prefilled: trackers.first().map(|it| {
+            Link::new(&it.name, app.service.prefilled(&Draft::edited(&title, &body), it))
+        }),
+        coverage: drafted
+            .filter(|_| !tests.is_empty())
+            .map(|drafted| covered_cells(viewing, drafted, &tests)),
+        overlaps: drafted.map(|drafted| overlaps(viewing, drafted, &tests)).unwrap_or_default(),
+        xfail: drafted.and_then(|drafted| drafted.xfail_lines(viewing)),
+        guessed: fresh
+            .and_then(|draft| draft.xfail.as_ref())
+            .map(|xfail| xfail.guessed.join(", "))
+            .unwrap_or_default(),
+        title,
+        body,
     })
+}
+
+fn covered_cells<'a>(
+    viewing: &'a Viewing,
+    drafted: &Drafted,
+    tests: &[NameId],
+) -> CoveredCells<'a> {
+    let (selection, when) = (&viewing.view.selection, drafted.topic.when.as_ref());
+    let matrix = Matrix::new(selection, &[]);
+    let matched: Vec<_> = matrix
+        .columns
+        .iter()
+        .map(|column| column.present().any(|report| applies(when, report)))
+        .collect();
+    let (mut covered, mut left, mut passing, mut rows) = (0, 0, 0, Vec::new());
+    for test in tests {
+        let troubled = selection.troubled(*test);
+        let cells = matrix.columns.iter().zip(matrix.cells(*test)).zip(&matched).map(
+            |((column, cell), is_matched)| {
+                let is_troubled = troubled.iter().any(|it| {
+                    column.reports.iter().any(|report| report.position == it.report.position)
+                });
+                covered += usize::from(is_troubled && *is_matched);
+                left += usize::from(is_troubled && !is_matched);
+                passing += usize::from(!is_troubled && *is_matched && cell.status.word() == "pass");
+                (CellView::from(cell), is_troubled && *is_matched)
+            },
+        );
+        rows.push((split_suite(matrix.name(*test)).1, cells.collect()));
+    }
+    rows.truncate(MOST_PREVIEWED);
+    let also = if passing > 0 && when.is_some() {
+        format!(" The condition also matches {passing} that pass.")
+    } else {
+        String::new()
+    };
+    CoveredCells {
+        summary: format!(
+            "It would cover {covered} of the {} cells in trouble.{also}",
+            covered + left
+        ),
+        columns: matrix.columns.iter().map(|column| column.labels.values().join(" ")).collect(),
+        rows,
+    }
+}
+
+/// Known issues about the same kernel or attempts, each with its condition.
+fn overlaps(viewing: &Viewing, drafted: &Drafted, tests: &[NameId]) -> Vec<(Link, String)> {
+    let (selection, when) = (&viewing.view.selection, drafted.topic.when.as_ref());
+    let of_tests = tests.iter().flat_map(|test| {
+        let meant: Vec<_> =
+            selection.troubled(*test).into_iter().filter(|it| applies(when, it.report)).collect();
+        selection
+            .known
+            .about(*test)
+            .filter(move |issue| meant.iter().any(|it| applies(issue.when.as_ref(), it.report)))
+    });
+    let is_of_kernel = |issue: &&KnownIssue| matches!(&drafted.topic.subject, Subject::Kernel(it) if issue.kernel.as_ref() == Some(&it.name));
+    let issues = of_tests
+        .chain(selection.known.issues.iter().filter(is_of_kernel))
+        .unique_by(|issue| issue.id);
+    issues
+        .map(|issue| {
+            (
+                Link::to_issue(&issue.url),
+                issue.when.as_ref().map(ToString::to_string).unwrap_or_default(),
+            )
+        })
+        .collect()
 }

@@ -5,7 +5,7 @@ use axum::response::{Html, IntoResponse, Response};
 use jiff::Timestamp;
 
 use super::assets;
-use crate::model::{Line, Project};
+use crate::model::{KnownIssue, Line, Project};
 use crate::service::{Access, Error};
 use crate::web::Result;
 use crate::web::auth::Visitor;
@@ -14,8 +14,15 @@ use crate::web::paging::Page;
 use crate::web::params::Params;
 use crate::web::viewing::{Format, Viewing};
 
-const TABS: [(&str, &str); 4] =
-    [("Worklist", ""), ("Matrix", "/matrix"), ("Kernels", "/kernels"), ("Reports", "/reports")];
+const TABS: [(&str, &str); 7] = [
+    ("Worklist", ""),
+    ("Matrix", "/matrix"),
+    ("Kernels", "/kernels"),
+    ("Flakes", "/flakes"),
+    ("Issues", "/issues"),
+    ("Reports", "/reports"),
+    ("Settings", "/settings"),
+];
 
 pub struct Frame {
     pub title: String,
@@ -54,6 +61,10 @@ impl Link {
     pub fn new(text: impl ToString, href: String) -> Self {
         Self { text: text.to_string(), href }
     }
+
+    pub fn to_issue(url: &str) -> Self {
+        Self::new(KnownIssue::short_name(url), url.to_owned())
+    }
 }
 
 impl Frame {
@@ -77,7 +88,8 @@ impl Frame {
         title: &str,
     ) -> Self {
         let tabs =
-            TABS.iter().map(|(text, page)| (Link::new(text, links.page(page)), *page == tab));
+            TABS.iter().filter(|(_, page)| *page != "/settings" || visitor.access == Access::Admin);
+        let tabs = tabs.map(|(text, page)| (Link::new(text, links.page(page)), *page == tab));
         Self {
             project: Some(ProjectBar {
                 name: project.name.clone(),

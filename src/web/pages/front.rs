@@ -1,5 +1,7 @@
 //! A project's front page: a worklist, with no wall of green.
 
+use std::collections::BTreeMap;
+
 use askama::Template;
 use axum::response::Response;
 use itertools::Itertools;
@@ -7,12 +9,15 @@ use itertools::Itertools;
 use super::frame::{Frame, Link, html, minute, wants_markdown};
 use super::kernels::FeatureLine;
 use super::projects::curl_line;
+use crate::analysis::flakes::{Flake, Kind, Nature};
+use crate::analysis::incidents::Incident;
 use crate::analysis::kernels::{Coverage, Verdict, advice};
+use crate::analysis::known::State;
 use crate::analysis::markdown::{self, code};
 use crate::analysis::plural;
-use crate::analysis::rows::{Row, Standing, split_suite};
-use crate::analysis::worklist::{self, Gap, Roll, Trouble};
-use crate::model::{Counts, Outcome};
+use crate::analysis::rows::{Standing, split_suite};
+use crate::analysis::worklist::{self, Gap, Roll};
+use crate::model::{Counts, KnownIssue, Outcome};
 use crate::web::Result;
 use crate::web::links::Links;
 use crate::web::viewing::{self, Viewing};
@@ -47,6 +52,7 @@ struct Line {
     subjects: Vec<Link>,
     /// How many subjects are not listed.
     others: usize,
+    condition: String,
     cause: String,
     advice: Vec<String>,
     draft: Option<String>,
@@ -55,12 +61,21 @@ struct Line {
 pub async fn page(viewing: Viewing) -> Result<Response> {
     let Viewing { app, view, links, .. } = &viewing;
     let (rows, coverage) = (app.service.rows(view).await?, app.service.coverage(view).await?);
+    let (incidents, flakes) = (app.service.incidents(view).await?, app.service.flakes(view).await?);
+    let issues = app.service.issue_states(view).await?;
     let rolls = worklist::roll_call(&view.selection, &view.project.settings);
     let mut sections = vec![
         kernel_section(&coverage, links, "Never executed", Verdict::Never),
         kernel_section(&coverage, links, "Entered, not proven", Verdict::Partial),
-        test_section(&viewing, &rows, "Divergent", Standing::Divergent),
-        test_section(&viewing, &rows, "Failing", Standing::Failing),
+        incident_section(&viewing, &incidents, "Divergent", Standing::Divergent),
+        incident_section(&viewing, &incidents, "Failing", Standing::Failing),
+        flake_section(&flakes, links),
+        Section::new(
+            "Known issues",
+            "partial",
+            issues.into_iter().filter_map(issue_line),
+            links.page("/issues"),
+        ),
         Section::new(
             "Jobs",
             "partial",
@@ -77,10 +92,14 @@ pub async fn page(viewing: Viewing) -> Result<Response> {
 
     let mut counts = Counts::default();
     counts.extend(view.selection.present().flat_map(|report| report.counts.iter()));
+    let triaged = match incidents.iter().filter(|incident| incident.is_triaged).count() {
+        0 => String::new(),
+        count => format!(" · {} known or expected", plural(count, "incident")),
+    };
     html(&FrontPage {
         frame: Frame::of_view(&viewing, "", "", "Worklist"),
         targets: describe_targets(&rolls, &coverage),
-        totals: format!("{}: {counts}", plural(rows.len(), "test")),
+        totals: format!("{}: {counts}{triaged}", plural(rows.len(), "test")),
         sections,
         features: FeatureLine::all(&viewing, &coverage),
         has_kernels: !coverage.kernels.is_empty(),
@@ -90,6 +109,21 @@ pub async fn page(viewing: Viewing) -> Result<Response> {
             .is_empty()
             .then(|| curl_line(&viewing.visitor, &view.project.name)),
     })
+}
+
+impl Line {
+    fn of_tests<'a>(names: impl Iterator<Item = &'a str> + Clone, links: &Links) -> Self {
+        let count = names.clone().count();
+        Self {
+            count: plural(count, "test"),
+            subjects: names
+                .take(MOST_NAMES)
+                .map(|name| Link::new(split_suite(name).1, links.test(name)))
+                .collect(),
+            others: count.saturating_sub(MOST_NAMES),
+            ..Self::default()
+        }
+    }
 }
 
 impl Section {
@@ -152,41 +186,78 @@ fn kernel_section(
     Section::new(title, verdict.word(), lines, links.to("/kernels", &[("verdict", verdict.word())]))
 }
 
-fn test_section(
+/// The incidents that are not triaged yet: those that split the targets, or those that do not.
+fn incident_section(
     viewing: &Viewing,
-    rows: &[Row],
+    incidents: &[Incident],
     title: &'static str,
     standing: Standing,
 ) -> Section {
     let Viewing { view, links, .. } = viewing;
-    let line = |Trouble { tests, failing, ran }| {
-        let names = tests.iter().map(|test| view.selection.names.name(*test));
-        let cause = match failing.len() {
-            0 => format!("values differ across {}", plural(ran, "target")),
-            all if all == ran && standing == Standing::Failing => {
-                format!("failing wherever run, on {}", plural(ran, "target"))
-            }
-            some => format!(
-                "failing on {some} of {}: {}",
-                plural(ran, "target"),
-                advice::some_of(&failing)
-            ),
-        };
+    let is_alike =
+        |it: &Incident| it.cause.is_none() && it.tally.others == 0 && !it.tally.is_of_values;
+    let open = incidents
+        .iter()
+        .filter(|it| !it.is_triaged && is_alike(it) == (standing == Standing::Failing));
+    let lines = open.map(|incident| {
+        let names = incident.tests.iter().map(|test| view.selection.names.name(*test));
+        let when = incident.cause.as_ref().map(|cause| &cause.when);
+        let rival = incident.cause.iter().flat_map(|cause| &cause.rivals).next();
+        let notes = [
+            rival.map(|rival| format!("{} fits as well", rival.when)),
+            incident.stopped_early.then(|| "the search stopped early".to_owned()),
+        ];
         Line {
-            count: plural(tests.len(), "test"),
-            subjects: names
-                .clone()
-                .take(MOST_NAMES)
-                .map(|name| Link::new(split_suite(name).1, links.test(name)))
-                .collect(),
-            others: tests.len().saturating_sub(MOST_NAMES),
-            draft: Some(links.draft(names)),
-            cause,
-            ..Line::default()
+            condition: when.map(ToString::to_string).unwrap_or_default(),
+            cause: [incident.tally.describe(when.is_some())]
+                .into_iter()
+                .chain(notes.into_iter().flatten())
+                .join("; "),
+            draft: names.clone().next().map(|name| links.draft(name, when)),
+            ..Line::of_tests(names, links)
         }
-    };
-    let lines = worklist::troubles(&view.selection, rows, standing).into_iter().map(line);
+    });
     Section::new(title, "never", lines, links.to("/matrix", &[("standing", standing.word())]))
+}
+
+/// Flakes that a machine explains, and those that nothing does. A change is an incident, or a fix.
+fn flake_section(flakes: &[Flake], links: &Links) -> Section {
+    let mut groups = BTreeMap::<_, Vec<&Flake>>::new();
+    for flake in flakes {
+        let when = match &flake.nature {
+            Nature::Machine { when, .. } => when.to_string(),
+            Nature::Random => String::new(),
+            Nature::Change { .. } => continue,
+        };
+        groups.entry((flake.kind(), when)).or_default().push(flake);
+    }
+    let lines = groups.into_iter().map(|((kind, condition), flakes)| {
+        let targets = flakes.iter().map(|flake| &flake.target).sorted().dedup().collect_vec();
+        let how =
+            if kind == Kind::Machine { "depends on the machine drawn" } else { "comes and goes" };
+        let names = flakes.iter().map(|flake| flake.test.as_str()).dedup();
+        Line {
+            condition,
+            cause: format!("{how}, on {}", advice::some_of(&targets)),
+            ..Line::of_tests(names, links)
+        }
+    });
+    Section::new("Flaky", "partial", lines, links.page("/flakes"))
+}
+
+fn issue_line((issue, state): (&KnownIssue, State)) -> Option<Line> {
+    let cause = match state {
+        State::Active => return None,
+        State::Stale => "stale: it no longer fails, so the issue can be closed",
+        State::ClosedButFailing => "closed, but still failing",
+    };
+    Some(Line {
+        count: plural(1, "issue"),
+        subjects: vec![Link::to_issue(&issue.url)],
+        condition: issue.when.as_ref().map(ToString::to_string).unwrap_or_default(),
+        cause: cause.to_owned(),
+        ..Line::default()
+    })
 }
 
 fn job_line(roll: &Roll, links: &Links) -> Option<Line> {
@@ -260,7 +331,7 @@ fn as_markdown(sections: &[Section]) -> String {
                 section.title.to_owned(),
                 line.count.clone(),
                 subjects,
-                code(&line.cause),
+                code(format!("{} {}", line.condition, line.cause).trim()),
                 code(&line.advice.join("; ")),
             ]
         })

@@ -27,6 +27,7 @@ struct KernelPage<'a> {
     siblings: Vec<(Link, Verdict)>,
     setups: Vec<SetupRow>,
     draft: String,
+    known: Vec<Link>,
 }
 
 struct SetupRow {
@@ -62,6 +63,8 @@ pub async fn page(viewing: Viewing) -> Result<Response> {
             && !std::ptr::eq(*other, judged)
     };
     let siblings = coverage.kernels.iter().filter(is_sibling).take(MOST_SIBLINGS);
+    let known =
+        view.whole.known.issues.iter().filter(|issue| issue.kernel.as_ref() == Some(&kernel.name));
     let declared = judged.entry.declared_in().report;
     html(&KernelPage {
         frame: Frame::of_view(&viewing, "/kernel", "/kernels", &kernel.name),
@@ -83,6 +86,7 @@ pub async fn page(viewing: Viewing) -> Result<Response> {
             .map(|(setup, finding)| setup_row(setup, &finding, links))
             .collect(),
         draft: links.kernel_draft(kernel),
+        known: known.map(|issue| Link::to_issue(&issue.url)).collect(),
     })
 }
 

@@ -66,6 +66,7 @@ pub struct CellView {
     pub mixed: Option<String>,
     /// Quiet cells have no link of their own, which keeps the page small and the tab order short.
     pub is_linked: bool,
+    pub known: Vec<Link>,
 }
 
 impl From<Cell<'_>> for CellView {
@@ -73,6 +74,7 @@ impl From<Cell<'_>> for CellView {
         let value = cell.value(CELL_LANES).zip(cell.value_number);
         Self {
             status: cell.status,
+            known: cell.known.iter().map(|url| Link::to_issue(url)).collect(),
             is_linked: value.is_some()
                 || cell.status.is_failing()
                 || cell.status == CellStatus::Worst(Status::Xpass),
@@ -81,17 +83,6 @@ impl From<Cell<'_>> for CellView {
             }),
             mixed: (cell.counts.iter().count() > 1).then(|| cell.counts.to_string()),
         }
-    }
-}
-
-/// A sign for each status, so that none is told by colour alone.
-pub fn sign(status: &CellStatus) -> &'static str {
-    match status {
-        CellStatus::Worst(Status::Pass) => "✓",
-        CellStatus::Worst(Status::Fail) => "✗",
-        CellStatus::Worst(Status::Unsupported) => "n/a",
-        CellStatus::BuildError => "build ✗",
-        other => other.word(),
     }
 }
 

@@ -4,12 +4,14 @@ mod assets;
 mod draft;
 mod frame;
 mod front;
+mod issues;
 mod kernel;
 mod kernels;
 mod matrix;
 mod projects;
 mod reports;
 mod session;
+mod settings;
 mod test;
 
 use axum::Router;
@@ -30,7 +32,11 @@ pub fn routes() -> Router<App> {
         .route("/p/{project}/test", get(test::page))
         .route("/p/{project}/kernels", get(kernels::page))
         .route("/p/{project}/kernel", get(kernel::page))
-        .route("/p/{project}/draft", get(draft::page))
+        .route("/p/{project}/draft", get(draft::page).post(draft::submit))
+        .route("/p/{project}/flakes", get(issues::flakes))
+        .route("/p/{project}/issues", get(issues::known))
+        .route("/p/{project}/issues/{id}/forget", post(issues::forget))
+        .route("/p/{project}/settings", get(settings::page).post(settings::save))
         .route("/p/{project}/reports", get(reports::list))
         .route("/p/{project}/reports/{id}", get(reports::one))
         .route("/p/{project}/reports/{id}/withdraw", post(reports::withdraw))

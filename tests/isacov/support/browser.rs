@@ -1,14 +1,13 @@
 //! Headless Chromium, through ChromeDriver, behind a blocking face.
 
 use std::process::{Child, Command, Stdio};
-use std::time::Duration;
 
 use fantoccini::elements::Element;
 use fantoccini::{Client, ClientBuilder, Locator};
 use serde_json::{Value, json};
 use tokio::runtime::Runtime;
 
-use super::system::{free_port, is_root};
+use super::system::{eventually, free_port, is_root};
 
 pub struct Browser {
     driver: Child,
@@ -40,11 +39,7 @@ impl Browser {
                 .collect(),
         );
 
-        let is_listening = || std::net::TcpStream::connect(("127.0.0.1", port)).is_ok();
-        assert!((0..600).any(|_| is_listening() || {
-            std::thread::sleep(Duration::from_millis(50));
-            false
-        }));
+        eventually(|| std::net::TcpStream::connect(("127.0.0.1", port)).is_ok());
         let runtime = Runtime::new().unwrap();
         let client =
             runtime.block_on(builder.connect(&format!("http://127.0.0.1:{port}"))).unwrap();

@@ -1,4 +1,5 @@
 pub mod browser;
+pub mod github;
 pub mod postgres;
 pub mod server;
 pub mod system;
@@ -119,11 +120,37 @@ impl Server {
 
     #[track_caller]
     pub fn settings(&self, toml: &str) {
-        self.send(self.request("PUT", "settings").body(toml.to_owned())).expect(204);
+        self.send(self.request("PUT", "settings").body(toml.to_owned())).expect(200);
     }
 
     #[track_caller]
     pub fn withdraw(&self, id: i64) {
         self.send(self.request("DELETE", &format!("reports/{id}"))).expect(204);
+    }
+}
+
+/// What two tests gave, where they failed.
+type Arrays = [Option<[u32; 4]>; 2];
+
+/// Case D1's table, by machine and suite.
+const RECONVERGENCE: [(&str, &str, Arrays); 7] = [
+    ("intel", "d3d12", [None, None]),
+    ("intel", "warp-d3d12", [Some([8, 9, 8, 9]), None]),
+    ("intel", "clang-d3d12", [Some([8, 9, 8, 9]), Some([7, 7, 7, 7])]),
+    ("intel", "clang-warp-d3d12", [Some([8, 9, 8, 9]), Some([3, 3, 3, 3])]),
+    ("macos", "mtl", [None, None]),
+    ("macos", "clang-mtl", [Some([8, 9, 8, 9]), Some([7, 7, 7, 7])]),
+    ("qc", "warp-d3d12", [Some([8, 9, 8, 9]), None]),
+];
+
+/// Uploads that table as lit's JSON. `change` may alter what each suite's tests gave.
+pub fn upload_lit(server: &Server, query: &str, code: &str, change: fn(&str, Arrays) -> Arrays) {
+    for (machine, suite, got) in RECONVERGENCE {
+        let tests = ["subgroup.test", "peeling.test"].into_iter().zip(change(suite, got)).map(|(name, got)| {
+            let output = got.map(|got| format!("Test failed: Out\nGot:\nFormat: UInt32\nData: {got:?}\n...\n"));
+            json!({"name": format!("OffloadTest-{suite} :: {name}"), "code": if got.is_some() { code } else { "PASS" }, "output": output})
+        });
+        let file = json!({"__version__": [18, 1, 8], "tests": tests.collect::<Value>()});
+        server.upload(&format!("{query}&label.machine={machine}&label.suite={suite}"), file);
     }
 }

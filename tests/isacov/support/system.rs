@@ -36,3 +36,15 @@ impl Mock {
         Self { url, _runtime: runtime }
     }
 }
+
+/// Waits for something that another process does in its own time.
+#[track_caller]
+pub fn eventually(has_happened: impl Fn() -> bool) {
+    for _ in 0..1200 {
+        if has_happened() {
+            return;
+        }
+        std::thread::sleep(std::time::Duration::from_millis(50));
+    }
+    panic!("it never happened");
+}

@@ -1,0 +1,75 @@
+//! A condition as the lines that make lit expect a failure.
+
+use std::collections::HashMap;
+
+use itertools::Itertools;
+
+use crate::model::Condition;
+
+pub struct Xfail {
+    /// What follows `XFAIL:`.
+    pub expression: String,
+    /// Atoms that `[lit_names]` does not spell, so that their names here are guesses.
+    pub guessed: Vec<String>,
+}
+
+impl Xfail {
+    pub fn new(when: Option<&Condition>, names: &HashMap<Condition, String>) -> Self {
+        let mut guessed = Vec::new();
+        let expression =
+            when.map_or_else(|| "*".to_owned(), |when| spell(when, names, &mut guessed));
+        Self { expression, guessed }
+    }
+
+    /// With the URL above, as offload-test-suite asks.
+    pub fn lines(&self, url: Option<&str>) -> String {
+        format!("# Bug {}\n# XFAIL: {}", url.unwrap_or("<the issue's URL>"), self.expression)
+    }
+}
+
+fn spell(
+    condition: &Condition,
+    names: &HashMap<Condition, String>,
+    guessed: &mut Vec<String>,
+) -> String {
+    if let Some(name) = names.get(condition) {
+        return name.clone();
+    }
+    let mut operand = |term: &Condition| match spell(term, names, guessed) {
+        text if text.contains(' ') => format!("({text})"),
+        text => text,
+    };
+    let guess = match condition {
+        Condition::Not(inner) => return format!("!{}", operand(inner)),
+        Condition::All(terms) => return terms.iter().map(operand).join(" && "),
+        Condition::Any(terms) => return terms.iter().map(operand).join(" || "),
+        Condition::Is(_, value) => value.as_str(),
+        Condition::Holds(_, word) | Condition::Has(word) => word,
+    };
+    guessed.push(condition.to_string());
+    // lit takes no other characters in a feature's name.
+    guess.replace(|c: char| !c.is_ascii_alphanumeric() && !"-+=._".contains(c), "_")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn atoms_take_the_suites_own_names() {
+        let names = [("suite~clang", "Clang"), ("has:avx512f", "AVX512")];
+        let names = names
+            .into_iter()
+            .map(|(atom, name)| (atom.parse().unwrap(), name.to_owned()))
+            .collect();
+        let xfail = Xfail::new(
+            Some(&"suite~clang && !has:avx512f || cpu=\"Zen 3\"".parse().unwrap()),
+            &names,
+        );
+        assert_eq!(
+            xfail.lines(Some("https://t.example/1")),
+            "# Bug https://t.example/1\n# XFAIL: (Clang && !AVX512) || Zen_3"
+        );
+        assert_eq!(xfail.guessed, ["cpu=\"Zen 3\""]);
+    }
+}

@@ -1,0 +1,115 @@
+//! Filing an issue exactly once, whatever is clicked twice or lost on the way.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::access::secret;
+use super::{Error, Result, Service, Topic, View};
+use crate::analysis::draft::{BODY_CHARACTERS, TITLE_CHARACTERS};
+use crate::model::settings::{Tracker, TrackerKind};
+use crate::model::{KnownIssue, ProjectId, digest_json, limits};
+use crate::store::{Claim, Turn};
+use crate::tracker::{self, Filed};
+
+/// A turn ends by itself after this, in case its server died. A live one gives up well before.
+const TURN: SignedDuration = SignedDuration::from_secs(120);
+const WORK: Duration = Duration::from_secs(90);
+/// Allowed between this clock and GitHub's.
+const CLOCK_SKEW: SignedDuration = SignedDuration::from_mins(10);
+
+pub struct Filing {
+    pub topic: Topic,
+    pub tracker: Tracker,
+    pub title: String,
+    pub body: String,
+}
+
+impl Service {
+    /// The issue's URL, and whether this request filed it.
+    pub async fn file(
+        self: &Arc<Self>,
+        view: &View,
+        Filing { topic, tracker, title, body }: Filing,
+    ) -> Result<(String, bool)> {
+        let TrackerKind::GitHub { repo } = tracker.kind else {
+            return Err(Error::Invalid(format!(
+                "`{}` is reached by a prefilled link: open it, then link the new issue",
+                tracker.name
+            )));
+        };
+        self.github.check_allowed(&repo)?;
+        if title.trim().is_empty() {
+            return Err(Error::Invalid("the title is empty".to_owned()));
+        }
+        limits::check(title.chars().count(), TITLE_CHARACTERS, "characters in a title")
+            .map_err(Error::Invalid)?;
+        limits::check(body.chars().count(), BODY_CHARACTERS, "characters in a body")
+            .map_err(Error::Invalid)?;
+        let issue = self.issue_about(view, &topic).await?;
+
+        // A task of its own, so that a browser that gives up cannot stop it half way.
+        let (service, project) = (self.clone(), view.project.id);
+        tokio::spawn(async move { service.file_once(project, &repo, issue, &title, &body).await })
+            .await
+            .map_err(Error::internal)?
+    }
+
+    async fn file_once(
+        &self,
+        project: ProjectId,
+        repo: &str,
+        issue: KnownIssue,
+        title: &str,
+        body: &str,
+    ) -> Result<(String, bool)> {
+        let subject_hash =
+            digest_json(&(repo.to_lowercase(), &issue.tests, &issue.kernel, &issue.when));
+        let claim =
+            Claim { project, subject_hash, text_hash: digest_json(&(title, body)), issue: &issue };
+        let (marker, tried_at) = loop {
+            let now = Timestamp::now();
+            match self.store.claim_filing(&claim, &secret("isacov:")?, now, now + TURN).await? {
+                Turn::Done { url } => return Ok((url, false)),
+                Turn::Wait => tokio::time::sleep(Duration::from_millis(200)).await,
+                Turn::File { marker, tried_at } => break (marker, tried_at),
+            }
+        };
+        let sent =
+            tokio::time::timeout(WORK, self.send(repo, title, body, &marker, tried_at)).await;
+        let sent =
+            sent.unwrap_or_else(|_| Err(tracker::Error::Uncertain("it timed out".to_owned())));
+        let known = |Filed { url, number }: &Filed| KnownIssue {
+            url: url.clone(),
+            github: Some(number.clone()),
+            ..issue.clone()
+        };
+        self.store.end_filing(&claim, sent.as_ref().ok().map(|(filed, _)| known(filed))).await?;
+        let (filed, is_new) = sent?;
+        Ok((filed.url, is_new))
+    }
+
+    async fn send(
+        &self,
+        repo: &str,
+        title: &str,
+        body: &str,
+        marker: &str,
+        tried_at: Option<Timestamp>,
+    ) -> std::result::Result<(Filed, bool), tracker::Error> {
+        let since = tried_at.unwrap_or_else(Timestamp::now) - CLOCK_SKEW;
+        if tried_at.is_some()
+            && let Some(filed) = self.github.find(repo, marker, since).await?
+        {
+            return Ok((filed, false));
+        }
+        match self.github.create(repo, title, &format!("{body}\n\n<!-- {marker} -->")).await {
+            Err(error @ tracker::Error::Uncertain(_)) => {
+                self.github.find(repo, marker, since).await.ok().flatten().ok_or(error)
+            }
+            answer => answer,
+        }
+        .map(|filed| (filed, true))
+    }
+}

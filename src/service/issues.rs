@@ -1,0 +1,144 @@
+//! Known issues: recording them, judging them, and following their state in the tracker.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use itertools::Itertools;
+use jiff::Timestamp;
+
+use super::{Error, Result, Service, Subject, Topic, View};
+use crate::analysis::kernels::Verdict;
+use crate::analysis::known::State;
+use crate::model::limits::{self, excerpt};
+use crate::model::{Glob, KnownIssue, Project, is_web_link};
+use crate::tracker;
+
+impl Service {
+    /// What would be recorded for an issue on `topic`, but for its URL.
+    pub(super) async fn issue_about(
+        &self,
+        view: &View,
+        Topic { subject, when }: &Topic,
+    ) -> Result<KnownIssue> {
+        let issue = KnownIssue {
+            when: when.clone(),
+            recorded_at: Timestamp::now(),
+            ..KnownIssue::default()
+        };
+        match subject {
+            Subject::Kernel(name) => {
+                let kernel = name.find(&*self.coverage(view).await?)?.kernel().name.clone();
+                Ok(KnownIssue { kernel: Some(kernel), ..issue })
+            }
+            Subject::Tests(names) if names.is_empty() => {
+                Err(Error::Invalid("the issue names no test".to_owned()))
+            }
+            Subject::Tests(names) => {
+                let tests: Vec<_> = names.iter().sorted().dedup().map(Glob::new).collect();
+                let globs = tests.iter().filter(|glob| {
+                    !glob.is_literal() && view.whole.names.id(glob.as_str()).is_none()
+                });
+                limits::check(globs.count(), limits::GLOBS, "globs in an issue")
+                    .map_err(Error::Invalid)?;
+                Ok(KnownIssue {
+                    seen: view.whole.values_seen(&tests, when.as_ref()),
+                    tests,
+                    ..issue
+                })
+            }
+        }
+    }
+
+    /// Records an issue that is in a tracker already. Gives its id, and whether it is new here.
+    pub async fn link(
+        &self,
+        view: &View,
+        topic: &Topic,
+        url: &str,
+        any_value: bool,
+    ) -> Result<(i64, bool)> {
+        let url = url.trim();
+        if !is_web_link(url) || url.contains(' ') || url.len() > limits::LABEL_BYTES {
+            return Err(Error::Invalid(format!(
+                "`{}` is not an issue's http or https link",
+                excerpt(url)
+            )));
+        }
+        let issue = KnownIssue {
+            url: url.to_owned(),
+            any_value,
+            github: self.github.issue_at(url),
+            ..self.issue_about(view, topic).await?
+        };
+        Ok(self.store.record_issue(view.project.id, issue).await?)
+    }
+
+    pub async fn forget(&self, project: &Project, id: i64) -> Result<()> {
+        let found = self.store.forget_issue(project.id, id).await?;
+        found.then_some(()).ok_or_else(|| Error::NotFound(format!("there is no known issue {id}")))
+    }
+
+    /// Each known issue with its state. One about a kernel is stale once the kernel has run.
+    pub async fn issue_states<'a>(&self, view: &'a View) -> Result<Vec<(&'a KnownIssue, State)>> {
+        let mut states: Vec<_> =
+            view.whole.known.issues.iter().zip(view.whole.issue_states()).collect();
+        for (issue, state) in &mut states {
+            let Some(name) = &issue.kernel else { continue };
+            let coverage = self.coverage(view).await?;
+            let mut kernels =
+                coverage.kernels.iter().filter(|judged| judged.kernel().name == *name);
+            *state = match kernels.any(|judged| judged.ruling.verdict < Verdict::Emulated) {
+                true if issue.is_closed => State::ClosedButFailing,
+                true => State::Active,
+                false => State::Stale,
+            };
+        }
+        Ok(states)
+    }
+
+    /// Asks GitHub for the state of every known issue, again and again.
+    pub async fn follow_issues(&self, interval: Duration) {
+        loop {
+            let pause = match self.poll_issues().await {
+                Ok(()) => interval,
+                Err(Error::Tracker(tracker::Error::RateLimited { seconds })) => {
+                    interval.max(Duration::from_secs(seconds.min(3600)))
+                }
+                Err(error) => {
+                    tracing::warn!("cannot follow the known issues: {error}");
+                    interval
+                }
+            };
+            tokio::time::sleep(pause).await;
+        }
+    }
+
+    async fn poll_issues(&self) -> Result<()> {
+        let mut answers = HashMap::new();
+        for project in self.store.projects().await? {
+            for issue in self.store.known_issues(project.id).await? {
+                let Some(number) =
+                    issue.github.filter(|it| self.github.check_allowed(&it.repo).is_ok())
+                else {
+                    continue;
+                };
+                let is_closed = match answers.get(&number) {
+                    Some(is_closed) => *is_closed,
+                    None => match self.github.is_closed(&number).await {
+                        Ok(is_closed) => *answers.entry(number).or_insert(is_closed),
+                        // One issue that has gone private must not hold up the others.
+                        Err(tracker::Error::Refused(why)) => {
+                            tracing::warn!("cannot read {}: {why}", issue.url);
+                            continue;
+                        }
+                        Err(error) => return Err(error.into()),
+                    },
+                };
+                if is_closed != issue.is_closed {
+                    self.store.set_issue_closed(project.id, issue.id, is_closed).await?;
+                }
+            }
+        }
+        Ok(())
+    }
+}

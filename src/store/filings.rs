@@ -1,0 +1,104 @@
+//! Taking turns at filing an issue, across requests and replicas.
+
+use jiff::Timestamp;
+
+use super::projects::raise_revision;
+use super::{Error, Result, Store, issues};
+use crate::model::{KnownIssue, ProjectId};
+
+pub struct Claim<'a> {
+    pub project: ProjectId,
+    pub subject_hash: String,
+    pub text_hash: String,
+    /// What would be recorded, but for its URL.
+    pub issue: &'a KnownIssue,
+}
+
+pub enum Turn {
+    Done {
+        url: String,
+    },
+    /// Another request is filing it.
+    Wait,
+    /// `tried_at` is when an earlier try began, which may have got through.
+    File {
+        marker: String,
+        tried_at: Option<Timestamp>,
+    },
+}
+
+impl Store {
+    /// `marker` is used if this is the first try.
+    pub async fn claim_filing(
+        &self,
+        claim: &Claim<'_>,
+        marker: &str,
+        now: Timestamp,
+        until: Timestamp,
+    ) -> Result<Turn> {
+        let mut write = self.begin_write().await?;
+        // For its lock.
+        raise_revision(&mut write, claim.project).await?;
+        let row: Option<(String, String, i64, i64, Option<i64>)> = sqlx::query_as(
+            "SELECT text_hash, marker, started_at, busy_until, known_issue_id FROM filings
+             WHERE project_id = $1 AND subject_hash = $2",
+        )
+        .bind(claim.project.0)
+        .bind(&claim.subject_hash)
+        .fetch_optional(&mut *write)
+        .await?;
+        let (marker, tried_at) = match row {
+            Some((text_hash, .., Some(id))) => {
+                // Other text about other values is another bug in the same place.
+                let is_repeat = |it: &KnownIssue| {
+                    it.id == id && (text_hash == claim.text_hash || it.has_seen_all_of(claim.issue))
+                };
+                if let Some(issue) =
+                    issues::all(&mut write, claim.project).await?.into_iter().find(is_repeat)
+                {
+                    return Ok(Turn::Done { url: issue.url });
+                }
+                (marker.to_owned(), None)
+            }
+            Some((.., busy_until, None)) if busy_until > now.as_microsecond() => {
+                return Ok(Turn::Wait);
+            }
+            Some((_, marker, started_at, ..)) => {
+                (marker, Some(Timestamp::from_microsecond(started_at).map_err(Error::encoding)?))
+            }
+            None => (marker.to_owned(), None),
+        };
+        sqlx::query(
+            "INSERT INTO filings (project_id, subject_hash, text_hash, marker, started_at, busy_until)
+             VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT (project_id, subject_hash) DO UPDATE
+             SET text_hash = $3, marker = $4, started_at = $5, busy_until = $6, known_issue_id = NULL",
+        )
+        .bind(claim.project.0)
+        .bind(&claim.subject_hash)
+        .bind(&claim.text_hash)
+        .bind(&marker)
+        .bind(tried_at.unwrap_or(now).as_microsecond())
+        .bind(until.as_microsecond())
+        .execute(&mut *write)
+        .await?;
+        write.commit().await?;
+        Ok(Turn::File { marker, tried_at })
+    }
+
+    /// Ends a turn, and records the issue if it was filed.
+    pub async fn end_filing(&self, claim: &Claim<'_>, filed: Option<KnownIssue>) -> Result<()> {
+        let mut write = self.begin_write().await?;
+        raise_revision(&mut write, claim.project).await?;
+        let id = match filed {
+            Some(issue) => Some(issues::record(&mut write, claim.project, issue).await?.0),
+            None => None,
+        };
+        sqlx::query("UPDATE filings SET busy_until = 0, known_issue_id = $3 WHERE project_id = $1 AND subject_hash = $2")
+            .bind(claim.project.0)
+            .bind(&claim.subject_hash)
+            .bind(id)
+            .execute(&mut *write)
+            .await?;
+        write.commit().await
+    }
+}

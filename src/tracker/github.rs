@@ -1,0 +1,199 @@
+//! GitHub's REST API.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use reqwest::redirect::Policy;
+use reqwest::{Method, RequestBuilder, Response, StatusCode};
+use serde::Deserialize;
+use serde_json::json;
+use tokio::sync::Mutex;
+use tokio::time::Instant;
+
+use super::Error;
+use crate::model::{Glob, IssueNumber, is_web_link};
+
+const PAGE_SIZE: usize = 100;
+const MOST_PAGES: usize = 30;
+
+/// These belong to the server, and never to a project's settings.
+pub struct GitHubOptions {
+    /// The API's address.
+    pub url: String,
+    pub token: Option<String>,
+    /// The repositories in which issues may be filed and read.
+    pub repos: Vec<Glob>,
+    pub timeout: Duration,
+}
+
+pub struct GitHub {
+    options: GitHubOptions,
+    /// Absent without a token.
+    http: Option<reqwest::Client>,
+    /// GitHub asks for writes one at a time, a second apart.
+    next_write: Mutex<Instant>,
+}
+
+pub struct Filed {
+    pub url: String,
+    pub number: IssueNumber,
+}
+
+#[derive(Deserialize)]
+struct Issue {
+    number: u64,
+    html_url: String,
+    body: Option<String>,
+    state: Option<String>,
+    pull_request: Option<serde::de::IgnoredAny>,
+}
+
+impl GitHub {
+    pub fn new(mut options: GitHubOptions) -> Result<Self, reqwest::Error> {
+        options.url.truncate(options.url.trim_end_matches('/').len());
+        // A transferred issue is read at its new place, which is on the same host.
+        let redirect = Policy::custom(|step| match step.previous() {
+            [first] if first.origin() == step.url().origin() => step.follow(),
+            _ => step.stop(),
+        });
+        let http = reqwest::Client::builder()
+            .user_agent(concat!("isacov/", env!("CARGO_PKG_VERSION")))
+            .timeout(options.timeout);
+        let http = options.token.is_some().then(|| http.redirect(redirect).build()).transpose()?;
+        Ok(Self { options, http, next_write: Mutex::new(Instant::now()) })
+    }
+
+    /// Where people reach this GitHub. Only an Enterprise Server's API is below its site.
+    fn site(&self) -> &str {
+        self.options.url.strip_suffix("/api/v3").unwrap_or("https://github.com")
+    }
+
+    /// The link to a repository's form for a new issue, with `{title}` and `{body}` in it.
+    pub fn link_template(&self, repo: &str) -> String {
+        format!("{}/{repo}/issues/new?title={{title}}&body={{body}}", self.site())
+    }
+
+    /// The issue that a link leads to, if it is on this GitHub.
+    pub fn issue_at(&self, url: &str) -> Option<IssueNumber> {
+        let path = [self.site(), &self.options.url]
+            .into_iter()
+            .find_map(|base| url.strip_prefix(base)?.strip_prefix('/'))?;
+        let (repo, number) =
+            path.split(['#', '?']).next()?.trim_end_matches('/').split_once("/issues/")?;
+        crate::model::settings::check_repo(repo).ok()?;
+        Some(IssueNumber { repo: repo.to_owned(), number: number.parse().ok()? })
+    }
+
+    pub fn check_allowed(&self, repo: &str) -> Result<&reqwest::Client, Error> {
+        let instead = "open the prefilled link instead";
+        let http = self.http.as_ref().ok_or_else(|| {
+            Error::NotAllowed(format!("the server has no ISACOV_GITHUB_TOKEN; {instead}"))
+        })?;
+        let is_listed = |glob: &Glob| {
+            Glob::new(glob.as_str().trim().to_lowercase()).matches(&repo.to_lowercase())
+        };
+        if !self.options.repos.iter().any(is_listed) {
+            return Err(Error::NotAllowed(format!(
+                "ISACOV_GITHUB_REPOS does not list {repo}; have it added, or {instead}"
+            )));
+        }
+        Ok(http)
+    }
+
+    pub async fn create(&self, repo: &str, title: &str, body: &str) -> Result<Filed, Error> {
+        let request =
+            self.request(Method::POST, repo, "")?.json(&json!({"title": title, "body": body}));
+        let mut next_write = self.next_write.lock().await;
+        tokio::time::sleep_until(*next_write).await;
+        *next_write = Instant::now() + Duration::from_secs(1);
+        drop(next_write);
+        let response = send(request, repo).await?;
+        // A redirect may have turned the request into a listing.
+        if response.status() != StatusCode::CREATED {
+            return Err(Error::Refused(format!(
+                "{repo} has moved; put its new name in the project's settings"
+            )));
+        }
+        response.json::<Issue>().await?.filed(repo)
+    }
+
+    /// The issue whose body holds `marker`, among those since `since`. The search API lags, so this lists.
+    pub async fn find(
+        &self,
+        repo: &str,
+        marker: &str,
+        since: Timestamp,
+    ) -> Result<Option<Filed>, Error> {
+        let since = since.strftime("%Y-%m-%dT%H:%M:%SZ").to_string();
+        for page in 1..=MOST_PAGES {
+            let request = self
+                .request(Method::GET, repo, "")?
+                .query(&[("per_page", PAGE_SIZE), ("page", page)]);
+            let request = request.query(&[
+                ("state", "all"),
+                ("sort", "created"),
+                ("direction", "desc"),
+                ("since", &since),
+            ]);
+            let response = send(request, repo).await?;
+            let has_next = response
+                .headers()
+                .get("link")
+                .and_then(|it| it.to_str().ok())
+                .is_some_and(|it| it.contains("rel=\"next\""));
+            let mut issues = response.json::<Vec<Issue>>().await?.into_iter();
+            let found = issues.find(|it| {
+                it.pull_request.is_none()
+                    && it.body.as_ref().is_some_and(|body| body.contains(marker))
+            });
+            if found.is_some() || !has_next {
+                return found.map(|issue| issue.filed(repo)).transpose();
+            }
+        }
+        Err(Error::Refused(format!(
+            "{repo} has too many new issues to tell whether this one was filed; look for it, and link it"
+        )))
+    }
+
+    /// A deleted issue counts as closed: nobody is working on it.
+    pub async fn is_closed(
+        &self,
+        IssueNumber { repo, number }: &IssueNumber,
+    ) -> Result<bool, Error> {
+        let response = self.request(Method::GET, repo, &format!("/{number}"))?.send().await?;
+        match response.status() {
+            StatusCode::GONE => Ok(true),
+            StatusCode::OK => {
+                Ok(response.json::<Issue>().await?.state.as_deref() == Some("closed"))
+            }
+            _ => Err(Error::of(response, repo).await),
+        }
+    }
+
+    fn request(&self, method: Method, repo: &str, rest: &str) -> Result<RequestBuilder, Error> {
+        let request = self
+            .check_allowed(repo)?
+            .request(method, format!("{}/repos/{repo}/issues{rest}", self.options.url));
+        let request = request.bearer_auth(self.options.token.as_deref().unwrap_or_default());
+        Ok(request
+            .header("accept", "application/vnd.github+json")
+            .header("x-github-api-version", "2022-11-28"))
+    }
+}
+
+async fn send(request: RequestBuilder, repo: &str) -> Result<Response, Error> {
+    let response = request.send().await?;
+    if response.status().is_success() { Ok(response) } else { Err(Error::of(response, repo).await) }
+}
+
+impl Issue {
+    fn filed(self, repo: &str) -> Result<Filed, Error> {
+        if !is_web_link(&self.html_url) {
+            return Err(Error::Uncertain("its answer holds no link".to_owned()));
+        }
+        Ok(Filed {
+            url: self.html_url,
+            number: IssueNumber { repo: repo.to_owned(), number: self.number },
+        })
+    }
+}

@@ -1,0 +1,123 @@
+use axum::Json;
+use axum::response::{IntoResponse, Response};
+use serde::Serialize;
+
+use crate::analysis::explain::Cause;
+use crate::analysis::flakes::{Flake, Kind, Nature};
+use crate::analysis::incidents::Tally;
+use crate::model::{Condition, Labels};
+use crate::web::Result;
+use crate::web::viewing::Viewing;
+
+/// A cause, in a divergence or an incident.
+#[derive(Serialize)]
+pub struct CauseFields<'a> {
+    when: Option<&'a Condition>,
+    rivals: Vec<&'a Condition>,
+    /// For each rival, the run that would decide against it.
+    decided_by: Vec<DecidingRun<'a>>,
+    known: Vec<&'a str>,
+    /// Targets that it matches, and that it does not.
+    matched: usize,
+    others: usize,
+    others_failing: usize,
+}
+
+#[derive(Serialize)]
+struct DecidingRun<'a> {
+    when: &'a Condition,
+    text: String,
+}
+
+impl<'a> CauseFields<'a> {
+    pub fn new(cause: Option<&'a Cause>, known: Vec<&'a str>, tally: Tally) -> Self {
+        let rivals = || cause.into_iter().flat_map(|cause| &cause.rivals);
+        Self {
+            when: cause.map(|cause| &cause.when),
+            rivals: rivals().map(|rival| &rival.when).collect(),
+            decided_by: rivals()
+                .map(|rival| DecidingRun { when: &rival.decided_by, text: rival.deciding_run() })
+                .collect(),
+            known,
+            matched: tally.matched,
+            others: tally.others,
+            others_failing: tally.others_failing,
+        }
+    }
+}
+
+#[derive(Serialize)]
+struct IncidentItem<'a> {
+    #[serde(flatten)]
+    cause: CauseFields<'a>,
+    tests: Vec<&'a str>,
+    first_commit: Option<&'a str>,
+    stopped_early: bool,
+}
+
+pub async fn incidents(viewing: Viewing) -> Result<Response> {
+    let (incidents, search) =
+        (viewing.app.service.incidents(&viewing.view).await?, viewing.params.search());
+    let name = |test: &_| viewing.view.selection.names.name(*test);
+    // Expected failures that no issue is known for are nobody's work.
+    let listed = incidents.iter().filter(|it| !it.is_triaged || !it.known.is_empty());
+    let page = viewing
+        .page(listed.filter(|it| it.tests.iter().any(|test| search.finds(name(test)))))
+        .map(|incident| IncidentItem {
+            cause: CauseFields::new(
+                incident.cause.as_ref(),
+                incident.known.iter().map(String::as_str).collect(),
+                incident.tally,
+            ),
+            tests: incident.tests.iter().map(name).collect(),
+            first_commit: incident.first_commit.as_deref(),
+            stopped_early: incident.stopped_early,
+        });
+    Ok(Json(page).into_response())
+}
+
+#[derive(Serialize)]
+struct FlakeItem<'a> {
+    test: &'a str,
+    target: &'a Labels,
+    kind: Kind,
+    when: Option<&'a Condition>,
+    rivals: &'a [Condition],
+    from: Option<&'a str>,
+    to: Option<&'a str>,
+    /// What else differs between those two runs.
+    changed: &'a [String],
+    failures: usize,
+    attempts: usize,
+}
+
+impl<'a> From<&'a Flake> for FlakeItem<'a> {
+    fn from(flake: &'a Flake) -> Self {
+        let Flake { test, target, failures, attempts, nature } = flake;
+        let (failures, attempts) = (*failures, *attempts);
+        let bare = Self {
+            test,
+            target,
+            kind: flake.kind(),
+            when: None,
+            rivals: &[],
+            from: None,
+            to: None,
+            changed: &[],
+            failures,
+            attempts,
+        };
+        match nature {
+            Nature::Machine { when, rivals, .. } => Self { when: Some(when), rivals, ..bare },
+            Nature::Change { from, to, changed, .. } => {
+                Self { from: Some(from), to: Some(to), changed, ..bare }
+            }
+            Nature::Random => bare,
+        }
+    }
+}
+
+pub async fn flakes(viewing: Viewing) -> Result<Response> {
+    let flakes = viewing.app.service.flakes(&viewing.view).await?;
+    Ok(Json(viewing.flakes(&flakes)?.map(FlakeItem::from)).into_response())
+}

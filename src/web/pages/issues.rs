@@ -1,0 +1,150 @@
+//! The lists of known issues and of flakes.
+
+use askama::Template;
+use axum::extract::Path;
+use axum::response::{Redirect, Response};
+use itertools::Itertools;
+
+use super::frame::{Frame, Link, Pager, html, wants_markdown};
+use crate::analysis::flakes::Kind;
+use crate::analysis::known::State;
+use crate::analysis::markdown::{self, code};
+use crate::analysis::xfail::Xfail;
+use crate::web::Result;
+use crate::web::auth::Admin;
+use crate::web::links::Links;
+use crate::web::params::Params;
+use crate::web::viewing::{self, Reading, Viewing};
+
+const MOST_NAMES: usize = 5;
+
+#[derive(Template)]
+#[template(path = "issues.html")]
+struct IssuesPage {
+    frame: Frame,
+    /// The issue that was just filed or linked, with its XFAIL lines.
+    recorded: Option<(Link, Option<String>)>,
+    rows: Vec<IssueRow>,
+    pager: Pager,
+}
+
+struct IssueRow {
+    link: Link,
+    state: State,
+    subjects: Vec<Link>,
+    others: usize,
+    when: String,
+    values: &'static str,
+    forget: String,
+}
+
+pub async fn known(viewing: Viewing) -> Result<Response> {
+    let Viewing { view, links, params, .. } = &viewing;
+    let mut issues = viewing.known_issues().await?;
+    issues.reverse();
+    let recorded = issues
+        .iter()
+        .find(|(issue, _)| Some(issue.url.as_str()) == params.get("recorded"))
+        .map(|(issue, _)| {
+            let xfail = Xfail::new(issue.when.as_ref(), &view.project.settings.lit_names);
+            (
+                Link::to_issue(&issue.url),
+                issue.kernel.is_none().then(|| xfail.lines(Some(&issue.url))),
+            )
+        });
+    let page = viewing.page(issues);
+    let rows = page.items.iter().map(|(issue, state)| {
+        let tests = issue
+            .tests
+            .iter()
+            .map(|test| Link::new(test, links.to("/matrix", &[("q", test.as_str())])));
+        let kernel =
+            issue.kernel.iter().map(|name| Link::new(name, links.to("/kernels", &[("q", name)])));
+        IssueRow {
+            link: Link::to_issue(&issue.url),
+            state: *state,
+            subjects: tests.chain(kernel).take(MOST_NAMES).collect(),
+            others: issue.tests.len().saturating_sub(MOST_NAMES),
+            when: issue.when.as_ref().map_or_else(|| "anywhere".to_owned(), ToString::to_string),
+            values: if issue.any_value || issue.seen.is_empty() { "any" } else { "those seen" },
+            forget: links.path(&format!("/issues/{}/forget", issue.id)),
+        }
+    });
+    if wants_markdown(&viewing)? {
+        let subjects = |row: &IssueRow| row.subjects.iter().map(|it| code(&it.text)).join(", ");
+        let rows = rows.map(|row| {
+            vec![
+                markdown::link(&row.link.href),
+                row.state.to_string(),
+                subjects(&row),
+                code(&row.when),
+            ]
+        });
+        return Ok(viewing::markdown(markdown::table(
+            ["issue", "state", "covers", "where"].map(String::from).to_vec(),
+            rows,
+        )));
+    }
+    let frame = Frame::of_view(&viewing, "/issues", "/issues", "Known issues");
+    html(&IssuesPage {
+        frame,
+        recorded,
+        rows: rows.collect(),
+        pager: Pager::new(&viewing, "/issues", &page, "Issues"),
+    })
+}
+
+pub async fn forget(
+    _: Admin,
+    Reading { app, project, .. }: Reading,
+    Path((_, id)): Path<(String, i64)>,
+) -> Result<Redirect> {
+    app.service.forget(&project, id).await?;
+    Ok(Redirect::to(&Links::new(&project.name, &Params::default()).page("/issues")))
+}
+
+#[derive(Template)]
+#[template(path = "flakes.html")]
+struct FlakesPage {
+    frame: Frame,
+    kinds: Vec<(Link, bool)>,
+    /// Each test, with its target, its kind and its story.
+    rows: Vec<(Link, [String; 3])>,
+    pager: Pager,
+}
+
+pub async fn flakes(viewing: Viewing) -> Result<Response> {
+    let Viewing { app, view, links, params, .. } = &viewing;
+    let flakes = app.service.flakes(view).await?;
+    let page = viewing.flakes(&flakes)?;
+    let rows = page.items.iter().map(|flake| {
+        (
+            Link::new(&flake.test, links.test(&flake.test)),
+            [flake.target.to_string(), flake.kind().to_string(), flake.describe()],
+        )
+    });
+    if wants_markdown(&viewing)? {
+        let rows = rows.map(|(test, cells)| {
+            [&test.text].into_iter().chain(&cells).map(|cell| code(cell)).collect()
+        });
+        return Ok(viewing::markdown(markdown::table(
+            ["test", "target", "kind", "story"].map(String::from).to_vec(),
+            rows,
+        )));
+    }
+    let kinds =
+        [("all", "")].into_iter().chain(Kind::ALL.iter().map(|kind| (kind.word(), kind.word())));
+    html(&FlakesPage {
+        frame: Frame::of_view(&viewing, "/flakes", "/flakes", "Flakes"),
+        kinds: kinds
+            .map(|(text, kind)| {
+                (
+                    Link::new(text, links.to("/flakes", &[("kind", kind)])),
+                    params.text("kind") == kind,
+                )
+            })
+            .collect(),
+        rows: rows.collect(),
+        pager: Pager::new(&viewing, "/flakes", &page, "Flakes"),
+    })
+}

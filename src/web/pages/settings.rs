@@ -1,0 +1,63 @@
+use askama::Template;
+use axum::Form;
+use axum::http::StatusCode;
+use axum::response::{IntoResponse, Response};
+use serde::Deserialize;
+
+use super::frame::{Frame, html};
+use crate::service::Error;
+use crate::web::Result;
+use crate::web::auth::Admin;
+use crate::web::links::Links;
+use crate::web::params::Params;
+use crate::web::viewing::Reading;
+
+#[derive(Template)]
+#[template(path = "settings.html")]
+struct SettingsPage<'a> {
+    frame: Frame,
+    text: &'a str,
+    notices: Vec<&'a str>,
+}
+
+#[derive(Deserialize)]
+pub struct Edited {
+    text: String,
+}
+
+fn render(
+    Reading { visitor, project, .. }: &Reading,
+    text: &str,
+    notices: Vec<&str>,
+) -> Result<Response> {
+    let links = Links::new(&project.name, &Params::default());
+    html(&SettingsPage {
+        frame: Frame::in_project(visitor, project, &links, "/settings", "Settings"),
+        text,
+        notices,
+    })
+}
+
+pub async fn page(_: Admin, reading: Reading) -> Result<Response> {
+    render(&reading, &reading.project.settings_text, reading.project.settings.warnings())
+}
+
+pub async fn save(
+    _: Admin,
+    reading: Reading,
+    Form(Edited { text }): Form<Edited>,
+) -> Result<Response> {
+    let text = text.replace("\r\n", "\n");
+    match reading.app.service.put_settings(&reading.project.name, text.as_bytes()).await {
+        Ok(settings) => render(
+            &reading,
+            &text,
+            ["The settings are saved."].into_iter().chain(settings.warnings()).collect(),
+        ),
+        Err(Error::Invalid(why)) => {
+            let page = render(&reading, &text, vec![&format!("Nothing was saved. {why}")])?;
+            Ok((StatusCode::UNPROCESSABLE_ENTITY, page).into_response())
+        }
+        Err(other) => Err(other.into()),
+    }
+}

@@ -1,0 +1,205 @@
+//! One test: its groups side by side, and every attempt.
+
+mod history;
+mod values;
+
+use askama::Template;
+use axum::response::Response;
+
+use super::frame::{Frame, Link, html, wants_markdown};
+use crate::analysis::divergence::Groups;
+use crate::analysis::draft::describe_machine;
+use crate::analysis::explain::Explanation;
+use crate::analysis::incidents::Strand;
+use crate::analysis::matrix::{CellStatus, Matrix};
+use crate::analysis::rows::split_suite;
+use crate::model::limits::shorten;
+use crate::model::{Labels, NameId, Side, Status, Value};
+use crate::service::{Noted, Subject, Topic};
+use crate::web::Result;
+use crate::web::links::Links;
+use crate::web::viewing::{self, Viewing};
+use history::Strip;
+use values::ValueTable;
+
+const MOST_ATTEMPTS: usize = 300;
+/// Characters of output on one page, shared by its attempts.
+const LOG_BUDGET: usize = 200_000;
+
+#[derive(Template)]
+#[template(path = "test.html")]
+struct TestPage<'a> {
+    frame: Frame,
+    suite: &'a str,
+    name: &'a str,
+    remarks: Vec<String>,
+    causes: Vec<CauseRow>,
+    radixes: [(Link, bool); 2],
+    table: ValueTable<'a>,
+    strips: Vec<Strip>,
+    attempts: Vec<AttemptRow>,
+    /// Targets with no attempt, and why.
+    absent: Vec<(Labels, CellStatus)>,
+}
+
+struct CauseRow {
+    when: Option<Link>,
+    tally: String,
+    /// Each with the run that would decide against it.
+    rivals: Vec<(String, String)>,
+    known: Vec<Link>,
+    is_expected: bool,
+    draft: String,
+}
+
+struct AttemptRow {
+    target: Link,
+    status: String,
+    class: &'static str,
+    value: String,
+    machine: String,
+    commit: String,
+    seconds: String,
+    job: Option<String>,
+    log: String,
+}
+
+pub async fn page(viewing: Viewing) -> Result<Response> {
+    let Viewing { app, view, links, params, .. } = &viewing;
+    let full_name = params.require("name")?;
+    let test = view.test(full_name)?;
+    if wants_markdown(&viewing)? {
+        let link = viewing.permalink(|links| links.test(full_name));
+        let topic = Topic { subject: Subject::Tests(vec![full_name.to_owned()]), when: None };
+        let draft = app.service.draft(view, &topic, &link).await?;
+        return Ok(viewing::markdown(draft.body()));
+    }
+    let mut noted = app.service.noted_attempts(view, test).await?;
+    noted.sort_by_key(|it| it.attempt.status());
+
+    let groups = Groups::of(&view.selection, test);
+    let in_hex = params.get("radix") == Some("hex");
+    let table = ValueTable::new(&groups, in_hex);
+    let explanations = app.service.explanations(view).await?;
+    let explanation = explanations.get(&test).map(AsRef::as_ref);
+    let (history, flakes) = (app.service.recent_runs(view).await?, app.service.flakes(view).await?);
+    let mut remarks = remarks(&groups, explanation);
+    let hidden_lanes = table.length - table.lanes.len();
+    remarks.extend(
+        (hidden_lanes > 0)
+            .then(|| format!("{hidden_lanes} lanes are not shown; the API has them all.")),
+    );
+    remarks.extend(
+        (noted.len() > MOST_ATTEMPTS)
+            .then(|| format!("The worst {MOST_ATTEMPTS} of {} attempts are shown.", noted.len())),
+    );
+    noted.truncate(MOST_ATTEMPTS);
+    let log_length =
+        LOG_BUDGET / noted.iter().filter(|it| !it.note.message.is_empty()).count().max(4);
+
+    let matrix = Matrix::new(&view.selection, &[]);
+    let absent =
+        matrix.columns.iter().zip(matrix.cells(test)).filter(|(_, cell)| cell.counts.total() == 0);
+    let (suite, name) = split_suite(full_name);
+    let radix =
+        |text, radix| Link::new(text, links.to("/test", &[("name", full_name), ("radix", radix)]));
+    html(&TestPage {
+        frame: Frame::of_view(&viewing, "/test", "/matrix", name),
+        suite,
+        name,
+        remarks,
+        causes: causes(&viewing, test, explanation),
+        radixes: [(radix("decimal", ""), !in_hex), (radix("hex", "hex"), in_hex)],
+        table,
+        strips: history::strips(&history, &flakes, full_name, links),
+        attempts: noted.into_iter().map(|noted| attempt_row(noted, links, log_length)).collect(),
+        absent: absent.map(|(column, cell)| (column.labels.clone(), cell.status)).collect(),
+    })
+}
+
+fn remarks(groups: &Groups, explanation: Option<&Explanation>) -> Vec<String> {
+    let verdict = match &groups.groups[..] {
+        [] => "No job ran this test.".to_owned(),
+        all if groups.diverges() => {
+            format!("Its attempts fall into {} groups. The largest need not be right.", all.len())
+        }
+        [first, ..] if first.side == Side::Failing => "It fails wherever it runs.".to_owned(),
+        _ if groups.is_tolerated() => {
+            "It passes wherever it runs, with values within its tolerance.".to_owned()
+        }
+        _ => "It passes wherever it runs.".to_owned(),
+    };
+    let difference = groups
+        .difference()
+        .filter(|it| !it.is_none())
+        .map(|it| format!("The observed values differ {it}."));
+    let is_cut = groups.groups.iter().any(|group| group.observed.is_some_and(Value::is_truncated));
+    let cut = is_cut
+        .then(|| "A truncated value is compared only as far as its tool printed it.".to_owned());
+    let is_unsided = groups.groups.iter().any(|group| group.or_else().is_some());
+    let unsided = is_unsided.then(|| "The message does not say which side was observed, so the two may be the other way round.".to_owned());
+    let stopped = explanation.filter(|it| it.stopped_early).map(|_| {
+        "The search for causes stopped early, so there may be a simpler explanation.".to_owned()
+    });
+    [verdict].into_iter().chain(difference).chain(cut).chain(unsided).chain(stopped).collect()
+}
+
+fn causes(
+    Viewing { view, links, .. }: &Viewing,
+    test: NameId,
+    explanation: Option<&Explanation>,
+) -> Vec<CauseRow> {
+    let (selection, name) = (&view.selection, view.selection.names.name(test));
+    let row = |strand: Strand| {
+        let when = strand.cause.map(|cause| &cause.when);
+        let known: Vec<_> = selection
+            .accounted_for_by(test, &strand.attempts)
+            .into_iter()
+            .map(Link::to_issue)
+            .collect();
+        let rivals = strand.cause.into_iter().flat_map(|cause| &cause.rivals);
+        CauseRow {
+            when: when
+                .map(|when| Link::new(when, links.to("/matrix", &[("where", &when.to_string())]))),
+            tally: strand.tally(selection, test).describe(when.is_some()),
+            rivals: rivals.map(|rival| (rival.when.to_string(), rival.deciding_run())).collect(),
+            is_expected: known.is_empty() && strand.is_triaged(selection, test),
+            known,
+            draft: links.draft(name, when),
+        }
+    };
+    Strand::all(selection, test, explanation).into_iter().map(row).collect()
+}
+
+fn attempt_row(
+    Noted { attempt, note, seconds }: Noted,
+    links: &Links,
+    log_length: usize,
+) -> AttemptRow {
+    let (report, status) = (attempt.report, attempt.status());
+    let is_compiled = report.is_compile_only() && status == Status::Pass;
+    let class = if is_compiled { CellStatus::Compiled } else { CellStatus::Worst(status) }.word();
+    AttemptRow {
+        target: Link::new(&report.target, links.report(report.header.id)),
+        status: if note.retried { format!("{class}, retried") } else { class.to_owned() },
+        class,
+        value: attempt.observed().map(|value| value.preview(8)).unwrap_or_default(),
+        machine: describe_machine(report.envelope()),
+        commit: report.envelope().short_commit().to_owned(),
+        seconds: seconds.map(|seconds| format!("{seconds:.3} s")).unwrap_or_default(),
+        job: report.envelope().url.clone(),
+        log: ends_of(note.message, log_length),
+    }
+}
+
+/// The start and the end of a long log, since the cause is in one or the other.
+fn ends_of(log: String, most: usize) -> String {
+    if log.len() <= most {
+        return log;
+    }
+    let end = &log[log.ceil_char_boundary(log.len() - most / 2)..];
+    format!(
+        "{}\n[the middle is left out; the report's files have it]\n{end}",
+        shorten(&log, most / 2)
+    )
+}

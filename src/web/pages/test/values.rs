@@ -1,0 +1,163 @@
+//! The groups of a test side by side, lane by lane.
+
+use std::collections::BTreeSet;
+
+use itertools::Itertools;
+
+use crate::analysis::divergence::{Group, Groups, letter};
+use crate::model::Value;
+use crate::web::pages::matrix::TINTS;
+
+const MOST_LANES: usize = 64;
+const MOST_GROUPS: usize = 26;
+/// Arrays longer than this also get a plot, which is this many bins wide at most.
+const PLOT_FROM: usize = 16;
+const PLOT_BINS: usize = 200;
+
+pub struct ValueTable<'a> {
+    pub columns: Vec<ValueColumn<'a>>,
+    pub lanes: Vec<LaneRow>,
+    /// Of the longest value.
+    pub length: usize,
+    pub has_text: bool,
+    pub plot_bins: usize,
+}
+
+/// A group, or the expected value.
+pub struct ValueColumn<'a> {
+    pub title: String,
+    pub class: String,
+    pub value: Option<&'a Value>,
+    pub targets: Vec<String>,
+    pub remark: String,
+    /// Lanes that differ from the expected value or, without one, between the groups.
+    marked: BTreeSet<usize>,
+    group: Option<&'a Group<'a>>,
+}
+
+pub struct LaneRow {
+    pub label: String,
+    pub cells: Vec<LaneCell>,
+}
+
+pub struct LaneCell {
+    pub number: String,
+    /// The bits of a NaN, or the distance in ULP.
+    pub aside: String,
+    pub is_marked: bool,
+}
+
+impl<'a> ValueTable<'a> {
+    pub fn new(groups: &'a Groups<'a>, in_hex: bool) -> Self {
+        let columns = columns(groups);
+        let values = || columns.iter().filter_map(|column| column.value);
+        let lists = || values().filter(|value| value.text().is_none());
+        let length = lists().map(Value::len).max().unwrap_or(0);
+        let first_gap =
+            lists().filter_map(|value| value.cut.filter(|cut| *cut < value.len())).min();
+
+        // Where not all lanes fit, those that differ come before the rest.
+        let marked = columns.iter().map(|column| column.marked.iter().copied()).kmerge();
+        let shown: BTreeSet<_> = marked
+            .chain(0..length)
+            .filter(|lane| *lane < length)
+            .unique()
+            .take(MOST_LANES)
+            .collect();
+        let lanes = shown.into_iter().map(|lane| LaneRow {
+            label: if first_gap.is_some_and(|gap| lane >= gap) {
+                "…".to_owned()
+            } else {
+                lane.to_string()
+            },
+            cells: columns.iter().map(|column| column.cell(groups, lane, in_hex)).collect(),
+        });
+        let has_plot = length > PLOT_FROM && columns.iter().any(|column| !column.marked.is_empty());
+        Self {
+            lanes: lanes.collect(),
+            has_text: values().any(|value| value.text().is_some()),
+            plot_bins: if has_plot { length.min(PLOT_BINS) } else { 0 },
+            length,
+            columns,
+        }
+    }
+
+    /// An SVG path with a bar for each bin in which `column` has a lane that differs.
+    pub fn plot(&self, column: &ValueColumn) -> String {
+        let bins = column.marked.iter().map(|lane| lane * self.plot_bins / self.length).dedup();
+        bins.map(|bin| format!("M{bin} 0h1v1h-1z")).join("")
+    }
+}
+
+impl ValueColumn<'_> {
+    pub fn differing(&self) -> usize {
+        self.marked.len()
+    }
+
+    fn cell(&self, groups: &Groups, lane: usize, in_hex: bool) -> LaneCell {
+        let Some((value, number)) = self.value.and_then(|value| Some((value, value.lane(lane)?)))
+        else {
+            return LaneCell { number: String::new(), aside: String::new(), is_marked: false };
+        };
+        let is_marked = self.marked.contains(&lane);
+        let ulps = self
+            .group
+            .and_then(|group| groups.ulps(group, lane))
+            .filter(|ulps| is_marked && *ulps > 0);
+        let nan_bits = value.spell_bits(lane).filter(|_| number.float().is_nan() && !in_hex);
+        let hex = value.spell_bits(lane).or_else(|| {
+            number.integer().map(|integer| {
+                format!("{}{:#x}", if integer < 0 { "-" } else { "" }, integer.unsigned_abs())
+            })
+        });
+        LaneCell {
+            number: hex.filter(|_| in_hex).or_else(|| value.spell(lane)).unwrap_or_default(),
+            aside: nan_bits.or(ulps.map(|ulps| format!("{ulps} ULP"))).unwrap_or_default(),
+            is_marked,
+        }
+    }
+}
+
+fn columns<'a>(groups: &'a Groups<'a>) -> Vec<ValueColumn<'a>> {
+    let between: BTreeSet<_> = groups.difference().into_iter().flat_map(|it| it.lanes).collect();
+    let describe = |value: Option<&Value>| {
+        let ty = value.and_then(Value::element_type).map(|ty| ty.to_string());
+        ty.into_iter().chain(value.filter(|it| it.is_truncated()).map(|_| "truncated".to_owned()))
+    };
+    let expected = groups.expected.map(|value| ValueColumn {
+        title: "expected".to_owned(),
+        class: String::new(),
+        value: Some(value),
+        targets: Vec::new(),
+        remark: describe(Some(value)).join(", "),
+        marked: BTreeSet::new(),
+        group: None,
+    });
+    let column = |group: &'a Group<'a>| {
+        let deviation = groups.deviation(group);
+        let differs =
+            deviation.as_ref().filter(|it| !it.is_none()).map(|it| format!("differs {it}"));
+        let targets = group.attempts.iter().map(|attempt| {
+            let is_bare = group.observed.is_some() && attempt.observed().is_none();
+            format!("{}{}", attempt.report.target, if is_bare { " (printed no value)" } else { "" })
+        });
+        let between = || if group.observed.is_some() { between.clone() } else { BTreeSet::new() };
+        ValueColumn {
+            title: group
+                .value_number
+                .map(letter)
+                .into_iter()
+                .chain([group.status().to_string()])
+                .join(" · "),
+            class: group
+                .value_number
+                .map_or_else(|| group.status().to_string(), |it| format!("tint{}", it % TINTS)),
+            value: group.observed,
+            targets: targets.unique().collect(),
+            remark: describe(group.observed).chain(differs).join(", "),
+            marked: deviation.map_or_else(between, |it| it.lanes.into_iter().collect()),
+            group: Some(group),
+        }
+    };
+    expected.into_iter().chain(groups.groups.iter().take(MOST_GROUPS).map(column)).collect()
+}
