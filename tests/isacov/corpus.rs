@@ -104,8 +104,10 @@ fn one_tools_files_land_on_the_same_rows_with_the_same_values() {
         let mut files = files.split(' ').map(|file| (file, observations(&server, file)));
         let (_, fullest) = files.next().unwrap();
         for (file, rows) in files {
-            // A console does not show properties.
-            let rows = rows.iter().filter(|(test, _)| *test != "Add.Props");
+            // A console does not show properties, and GoogleTest 1.12 rounds floats to six digits.
+            let rows = rows.iter().filter(|(test, _)| {
+                *test != "Add.Props" && !(file.contains("v1.12") && *test == "Eq.StdArrayFloat")
+            });
             rows.for_each(|(test, observed)| {
                 assert_eq!(fullest.get(test), Some(observed), "{file}: {test}")
             });

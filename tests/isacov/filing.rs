@@ -145,8 +145,9 @@ fn a_new_value_may_get_an_issue_of_its_own(server: &mut Server) {
 fn the_trackers_state_is_followed(server: &mut Server) {
     let github = set_up(server);
     github.add_other();
-    for number in [9, 1] {
-        let link = json!({"tests": ["peeling.test"], "url": format!("https://github.com/org/repo/issues/{number}")});
+    for (number, test) in [(9, "subgroup.test"), (1, "peeling.test")] {
+        let link =
+            json!({"tests": [test], "url": format!("https://github.com/org/repo/issues/{number}")});
         server.post("known-issues", link.to_string()).expect(201);
     }
     let state_is = |state| eventually(|| server.get("known-issues")["items"][1]["state"] == state);
