@@ -15,6 +15,8 @@ CREATE TABLE projects (
 CREATE TABLE names (
     project_id BIGINT NOT NULL REFERENCES projects ON DELETE CASCADE,
     first_id BIGINT NOT NULL,
+    -- When the report that brought them started.
+    seen_at BIGINT NOT NULL,
     batch BYTEA NOT NULL,
     PRIMARY KEY (project_id, first_id)
 );

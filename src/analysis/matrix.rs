@@ -8,7 +8,8 @@ use serde::{Serialize, Serializer};
 
 use super::divergence::{Groups, letter};
 use super::selection::{Attempt, Presence, Selected, Selection};
-use crate::model::{Counts, Labels, NameId, Outcome, Side, Status, Value};
+use super::vacuous::Shortfall;
+use crate::model::{Counts, Labels, Mode, NameId, Outcome, Side, Status, Value};
 
 pub struct Matrix<'a> {
     selection: &'a Selection,
@@ -33,6 +34,10 @@ pub struct Cell<'a> {
     pub value_number: Option<usize>,
     /// The URLs of the known issues that cover it.
     pub known: Vec<&'a str>,
+    /// Why passes in it are vacuous.
+    pub vacuous: Vec<&'a Shortfall>,
+    /// It ran, and only under an emulator.
+    pub is_emulated: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -86,7 +91,8 @@ impl<'a> Matrix<'a> {
     }
 
     pub fn cells(&self, test: NameId) -> Vec<Cell<'a>> {
-        let mut cells: Vec<_> = self.columns.iter().map(|column| column.cell(test)).collect();
+        let mut cells: Vec<_> =
+            self.columns.iter().map(|column| column.cell(self.selection, test)).collect();
         if cells.iter().any(|cell| cell.observed.is_some()) {
             let groups = Groups::of(self.selection, test);
             let (numbers, diverges) = (groups.value_numbers(), groups.diverges());
@@ -119,7 +125,7 @@ impl<'a> Matrix<'a> {
 }
 
 impl<'a> Column<'a> {
-    fn cell(&self, test: NameId) -> Cell<'a> {
+    fn cell(&self, selection: &'a Selection, test: NameId) -> Cell<'a> {
         let attempts = || self.reports.iter().flat_map(|report| report.attempts_at(test));
         let status = CellStatus::of(&self.reports, test);
         // A crash must not borrow the value of a pass beside it.
@@ -134,6 +140,16 @@ impl<'a> Column<'a> {
             or_else: shown.and_then(Attempt::or_else),
             value_number: None,
             known: Vec::new(),
+            vacuous: attempts()
+                .filter_map(|it| selection.vacuous.shortfall(it))
+                .sorted()
+                .dedup()
+                .collect(),
+            is_emulated: attempts()
+                .filter(|it| it.side().is_some())
+                .map(|it| it.report.envelope().mode)
+                .all_equal_value()
+                .is_ok_and(|mode| mode == Mode::Emulated),
         }
     }
 
@@ -210,6 +226,12 @@ impl fmt::Display for CellStatus {
 }
 
 impl Cell<'_> {
+    /// Its status in a word or two, for text.
+    pub fn word(&self) -> String {
+        let vacuous = if self.vacuous.is_empty() { "" } else { " (vacuous)" };
+        format!("{}{vacuous}", self.status)
+    }
+
     /// Its letter and the first `most` lanes of its value, if that is worth showing.
     pub fn value(&self, most: usize) -> Option<(String, String)> {
         Some((letter(self.value_number?), self.observed?.preview(most)))

@@ -78,6 +78,7 @@ impl Renamer<'_> {
                 statuses: tests.iter().map(|(_, index)| source.statuses[*index]).collect(),
                 values: values.collect(),
                 listed: std::mem::take(&mut listed),
+                ..Attempts::default()
             };
             let presence =
                 if is_split && tests.is_empty() { Presence::OtherJob } else { report.presence };
@@ -85,7 +86,7 @@ impl Renamer<'_> {
             if is_split {
                 part.counts = part.attempts.statuses.iter().copied().collect();
             }
-            part.stored_indices = Some(tests.iter().map(|(_, index)| *index).collect());
+            part.part_of = Some((source.clone(), tests.iter().map(|(_, index)| *index).collect()));
             part.target.extend(labels.iter().map(|(key, value)| (key.clone(), value.clone())));
             part.dimensions
                 .values

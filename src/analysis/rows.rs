@@ -9,6 +9,8 @@ words! {
         Divergent = "divergent",
         /// It fails alike wherever it runs, or does not compile.
         Failing = "failing",
+        /// Somewhere it passes without running the code that it claims.
+        Vacuous = "vacuous",
         /// It passes, but somewhere it is skipped, missing, or was expected to fail.
         Uneven = "uneven",
         Passing = "passing",
@@ -29,6 +31,7 @@ struct Seen {
     failing: bool,
     passing: bool,
     odd: bool,
+    vacuous: bool,
     fails_to_compile: bool,
     values: u8,
     /// How many targets have a result for it, and the number of the last one that had.
@@ -56,11 +59,14 @@ pub fn rows(selection: &Selection) -> Vec<Row> {
             seen.fails_to_compile |= !executed && side == Some(Side::Failing);
             seen.odd |= side.is_none() || status == Status::Xpass;
         }
+        for (attempt, _) in selection.vacuous.of(report) {
+            seen[attempt.test() as usize].vacuous = true;
+        }
         for index in report.attempts.values.keys() {
             let seen = &mut seen[report.attempts.tests[*index] as usize];
             seen.values = seen.values.saturating_add(1);
         }
-        report.attempts.listed.iter().for_each(|test| seen[*test as usize].exists = true);
+        report.listed.iter().for_each(|test| seen[*test as usize].exists = true);
     }
 
     let standing = |test, seen: Seen| {
@@ -70,6 +76,8 @@ pub fn rows(selection: &Selection) -> Vec<Row> {
             Standing::Divergent
         } else if seen.failing || seen.fails_to_compile {
             Standing::Failing
+        } else if seen.vacuous {
+            Standing::Vacuous
         } else if !seen.passing {
             Standing::NotRun
         } else if seen.odd || seen.targets < targets {

@@ -7,10 +7,12 @@ use itertools::Itertools;
 use jiff::Timestamp;
 
 use super::known::Known;
-use super::{relabel, sides};
+use super::vacuous::Vacuous;
+use super::{listing, relabel, sides};
+use crate::isa::FeatureSet;
 use crate::model::{
-    Attempts, Condition, Counts, Dimensions, Envelope, Header, KnownIssue, Labels, Mode, NameId,
-    Names, Settings, Side, Status, Value, Values,
+    Attempts, Counts, Dimensions, Envelope, Header, KnownIssue, Labels, Mode, NameId, Names,
+    Settings, Side, Status, Tags, Value, Values,
 };
 
 #[derive(Clone)]
@@ -20,6 +22,7 @@ pub struct Selection {
     pub reports: Vec<Arc<Selected>>,
     pub settings: Arc<Settings>,
     pub known: Arc<Known>,
+    pub vacuous: Arc<Vacuous>,
     /// When the project's newest report started.
     pub now: Timestamp,
     /// It holds the default branch's newest runs, and not those of a commit or another line.
@@ -32,14 +35,16 @@ pub struct Selected {
     pub target: Labels,
     pub dimensions: Dimensions,
     pub attempts: Arc<Attempts>,
+    /// Tests that exist, whether or not they ran, less the files of those that did. Sorted.
+    pub listed: Vec<NameId>,
     pub counts: Counts,
     pub presence: Presence,
     /// Its place in the selection, before any filter.
     pub position: usize,
     /// Values whose sides other targets have settled.
     pub(super) settled: BTreeMap<usize, Values>,
-    /// Where each attempt is in the stored report, if this is only a part of that.
-    pub(super) stored_indices: Option<Vec<usize>>,
+    /// The stored report and where each attempt is in it, if this is only a part of that.
+    pub(super) part_of: Option<(Arc<Attempts>, Vec<usize>)>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -62,11 +67,12 @@ impl Selected {
                 header.summary.counts
             },
             header,
+            listed: attempts.listed.clone(),
             attempts,
             presence,
             position: 0,
             settled: BTreeMap::new(),
-            stored_indices: None,
+            part_of: None,
         }
     }
 
@@ -78,6 +84,22 @@ impl Selected {
         self.envelope().mode == Mode::CompileOnly
     }
 
+    /// The features that it targets, if it only compiles.
+    pub fn compiled_features(&self) -> FeatureSet {
+        let mut features = FeatureSet::named(self.target.value("isa"));
+        features.extend(self.envelope().machine.effective().iter().flatten().cloned());
+        features
+    }
+
+    /// Its attempts under the names that they were uploaded with.
+    pub fn stored(&self) -> &Attempts {
+        self.part_of.as_ref().map_or(&self.attempts, |(stored, _)| stored)
+    }
+
+    pub fn all_attempts(&self) -> impl Iterator<Item = Attempt<'_>> {
+        (0..self.attempts.tests.len()).map(|index| Attempt { report: self, index })
+    }
+
     pub fn attempts_at(&self, test: NameId) -> impl Iterator<Item = Attempt<'_>> {
         self.attempts.of(test).map(|index| Attempt { report: self, index })
     }
@@ -87,7 +109,7 @@ impl Selected {
 #[derive(Clone, Copy)]
 pub struct Attempt<'a> {
     pub report: &'a Selected,
-    index: usize,
+    pub(super) index: usize,
 }
 
 impl<'a> Attempt<'a> {
@@ -114,7 +136,20 @@ impl<'a> Attempt<'a> {
 
     /// Its index among its report's notes.
     pub fn stored_index(self) -> usize {
-        self.report.stored_indices.as_ref().map_or(self.index, |indices| indices[self.index])
+        self.report.part_of.as_ref().map_or(self.index, |(_, indices)| indices[self.index])
+    }
+
+    pub fn test(self) -> NameId {
+        self.report.attempts.tests[self.index]
+    }
+
+    /// Its test as the job named it, which is the name that histograms know.
+    pub fn stored_test(self) -> NameId {
+        self.report.stored().tests[self.stored_index()]
+    }
+
+    pub fn tags(self) -> Option<&'a Tags> {
+        self.report.stored().tags.get(self.stored_index())
     }
 
     pub fn observed(self) -> Option<&'a Value> {
@@ -136,20 +171,22 @@ impl Selection {
         });
         (0..).zip(&mut reports).for_each(|(position, report)| report.position = position);
         sides::settle(&mut reports);
+        listing::drop_collected_files(&mut reports, &names);
         let known = Arc::new(Known::new(issues, &reports, &names));
         Self {
             names,
             reports: reports.into_iter().map(Arc::new).collect(),
             settings,
             known,
+            vacuous: Arc::default(),
             now,
             is_latest: false,
         }
     }
 
     #[must_use]
-    pub fn filtered(&self, condition: &Condition) -> Self {
-        let reports = self.reports.iter().filter(|report| condition.matches(&report.dimensions));
+    pub fn filtered(&self, keep: impl Fn(&Selected) -> bool) -> Self {
+        let reports = self.reports.iter().filter(|report| keep(report));
         Self { reports: reports.cloned().collect(), ..self.clone() }
     }
 
@@ -170,8 +207,7 @@ impl Selection {
     /// The id of a test that one of these reports holds or lists.
     pub fn test(&self, name: &str) -> Option<NameId> {
         let holds = |report: &Selected, test| {
-            !report.attempts.of(test).is_empty()
-                || report.attempts.listed.binary_search(&test).is_ok()
+            !report.attempts.of(test).is_empty() || report.listed.binary_search(&test).is_ok()
         };
         self.names.id(name).filter(|test| self.present().any(|report| holds(report, *test)))
     }

@@ -36,6 +36,15 @@ pub enum ServerError {
     Outage(String),
     #[error("{0}")]
     Refused(String),
+    /// It knows no such thing, or cannot tell which is meant.
+    #[error("{0}")]
+    Unknown(String, StatusCode),
+}
+
+impl ServerError {
+    pub fn not_isacov() -> Self {
+        Self::Refused("the answer is not an isacov server's".to_owned())
+    }
 }
 
 pub struct Client {
@@ -99,6 +108,10 @@ impl Client {
             let request = self.token.iter().fold(request, RequestBuilder::bearer_auth);
             let (why, asked) = match complete(request).send() {
                 Ok(response) if response.status().is_success() => return Ok(response),
+                Ok(response) if matches!(response.status().as_u16(), 404 | 422) => {
+                    let status = response.status();
+                    return Err(ServerError::Unknown(refusal(response), status));
+                }
                 Ok(response) if !is_transient(response.status()) => {
                     return Err(ServerError::Refused(refusal(response)));
                 }

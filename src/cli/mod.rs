@@ -1,5 +1,6 @@
 //! The command line, a file for each subcommand.
 
+mod check;
 mod client;
 mod serve;
 mod settings;
@@ -17,6 +18,7 @@ enum Command {
     Upload(Box<upload::Upload>),
     #[command(subcommand)]
     Settings(settings::Settings),
+    Check(check::Check),
 }
 
 /// Bad usage or input. clap exits with the same code.
@@ -25,14 +27,17 @@ const BAD_INPUT: u8 = 2;
 const SERVER_FAILED: u8 = 3;
 
 pub fn run() -> ExitCode {
+    let done = |()| ExitCode::SUCCESS;
     let outcome = match Command::parse() {
-        Command::Serve(serve) => serve.run(),
-        Command::Upload(upload) => upload.run(),
-        Command::Settings(settings) => settings.run(),
+        Command::Serve(serve) => serve.run().map(done),
+        Command::Upload(upload) => upload.run().map(done),
+        Command::Settings(settings) => settings.run().map(done),
+        Command::Check(check) => check.run(),
     };
-    let Err(error) = outcome else { return ExitCode::SUCCESS };
-    eprintln!("isacov: {}", printable(&format!("{error:#}")));
-    ExitCode::from(if error.is::<client::ServerError>() { SERVER_FAILED } else { BAD_INPUT })
+    outcome.unwrap_or_else(|error| {
+        eprintln!("isacov: {}", printable(&format!("{error:#}")));
+        ExitCode::from(if error.is::<client::ServerError>() { SERVER_FAILED } else { BAD_INPUT })
+    })
 }
 
 fn warn(warning: &str) {

@@ -29,12 +29,14 @@ impl Settings {
             Self::Push { file, connection } => {
                 let bytes = std::fs::read(&file).with_context(|| file.display().to_string())?;
                 let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
-                let settings: model::Settings =
-                    text.parse().map_err(|why| anyhow!("{}: {why}", file.display()))?;
-                connection
+                text.parse::<model::Settings>()
+                    .map_err(|why| anyhow!("{}: {why}", file.display()))?;
+                let answer = connection
                     .open()?
                     .send(&Method::PUT, "settings", |request| request.body(text.to_string()))?;
-                settings.warnings().iter().for_each(|warning| super::warn(warning));
+                let answer: serde_json::Value = answer.json()?;
+                let warnings = answer["warnings"].as_array().into_iter().flatten();
+                warnings.filter_map(|warning| warning.as_str()).for_each(super::warn);
                 println!("The settings are saved.");
             }
             Self::Show { connection } => {

@@ -23,8 +23,12 @@ pub fn read(text: &str) -> Result<Option<Part>, ReadError> {
         let Some((found, status)) =
             found.as_ref().and_then(|found| Some((found, status(&found["status"])?)))
         else {
-            // A title or a header may stand above the rows, but a row with a time is neither.
-            if stray.is_none() && (seconds.is_some() || !part.contents.results.is_empty()) {
+            // A title or a header may stand above the rows, but one with a time or a dotted name is neither.
+            let is_row = found
+                .as_ref()
+                .is_some_and(|it| it["name"].contains(['.', '@']) && !it["name"].contains(' '));
+            if stray.is_none() && (is_row || seconds.is_some() || !part.contents.results.is_empty())
+            {
                 let why = found.map_or_else(
                     || "expected `name,Status`, found".to_owned(),
                     |it| format!("unknown status `{}` in", excerpt(&it["status"])),

@@ -25,6 +25,16 @@ pub fn merge(stated: Stated, mut parts: Vec<(String, Part)>) -> Result<Part, Str
     }
     limits::check(merged.contents.results.len(), limits::RESULTS, "results")?;
 
+    let counted =
+        merged.contents.histograms.iter().flat_map(|histogram| histogram.features.0.keys());
+    let unknown =
+        counted.chain(merged.stated.machine.disabled.iter().flatten()).filter(|it| !it.is_known());
+    if let Some(feature) = unknown.min().cloned() {
+        merged.warn(&format!(
+            "`{}` is no feature that is known, so it stands for no other",
+            limits::excerpt(feature.name())
+        ));
+    }
     let contents = &merged.contents;
     if contents.kernels.iter().any(|kernel| kernel.binary.is_none())
         && contents.histograms.iter().any(|histogram| histogram.binary.is_some())
@@ -35,8 +45,8 @@ pub fn merge(stated: Stated, mut parts: Vec<(String, Part)>) -> Result<Part, Str
     Ok(merged)
 }
 
-/// A log adds only the tests that other files lack, and its crashes: a process that dies writes no
-/// file, and leaves the one from its last run in place.
+/// A log adds only the tests that other files lack, and the failures that they hide: a process that
+/// dies leaves the file of its last run in place, and a repeated one writes only its last round.
 fn drop_repeats_from_logs(parts: &mut [(String, Part)]) {
     let (logs, files): (Vec<_>, Vec<_>) =
         parts.iter_mut().map(|(_, part)| part).partition(|part| part.is_log);
@@ -56,17 +66,18 @@ fn drop_repeats_from_logs(parts: &mut [(String, Part)]) {
             match worst.get(result.test.as_str()).map(|status| status.side()) {
                 None => true,
                 Some(Some(Side::Failing)) => false,
-                Some(_) if result.status == Status::Crash => true,
                 Some(_) => {
-                    if result.status <= Status::Fail {
+                    if result.status <= Status::Fail && result.status != Status::Crash {
                         hidden_failure = Some(limits::excerpt(&result.test).into_owned());
                     }
-                    false
+                    result.status <= Status::Fail
                 }
             }
         });
         if let Some(test) = hidden_failure {
-            log.warn(&format!("`{test}` fails in the log but not in the other files; upload the log alone to keep that"));
+            log.warn(&format!(
+                "`{test}` fails in the log but not in the other files, so both attempts are kept"
+            ));
         }
     }
 }

@@ -1,27 +1,42 @@
 //! NUnit's XML, versions 2 and 3.
 
 use super::xml::{Element, Xml};
-use super::{Part, ReadError, properties, text, values};
+use super::{NO_NAME, Part, ReadError, properties, text, values};
 use crate::model::Status;
 use crate::model::limits::excerpt;
 
 pub fn read(xml: &mut Xml, part: &mut Part) -> Result<(), ReadError> {
-    xml.each(&["test-case"], &mut |case| {
-        let status = status(&case)?;
-        let paths: [&[_]; 4] = [
-            &["failure", "message"],
-            &["failure", "stack-trace"],
-            &["reason", "message"],
-            &["output"],
-        ];
-        let message = text::join(
-            paths.into_iter().filter(|_| status != Status::Pass).map(|path| case.text_at(path)),
-        );
-        let name = case.attribute("fullname").unwrap_or(case.get("name"));
-        let result = values::result(name.to_owned(), status, message)
-            .with_seconds(case.seconds("duration").or(case.seconds("time")));
-        part.push(properties::apply(result, case.pairs("properties"))?)
-    })
+    read_suite(xml, &Element::default(), part)
+}
+
+fn read_suite(xml: &mut Xml, suite: &Element, part: &mut Part) -> Result<(), ReadError> {
+    while let Some(child) = xml.next_child()? {
+        match child.name() {
+            "test-case" => read_case(&xml.take(child)?, part).map_err(|why| xml.error(why))?,
+            // A failed set-up fails the cases too, but a failed tear-down is recorded only here.
+            "failure" if suite.get("site") == "TearDown" => {
+                let name = format!("{}.{NO_NAME}", suite.get("fullname"));
+                let message = text::clean(xml.take(child)?.text_at(&["message"]));
+                part.push(values::result(name, Status::Error, message))
+                    .map_err(|why| xml.error(why))?;
+            }
+            _ => read_suite(xml, &child, part)?,
+        }
+    }
+    Ok(())
+}
+
+fn read_case(case: &Element, part: &mut Part) -> Result<(), String> {
+    let status = status(case)?;
+    let paths: [&[_]; 4] =
+        [&["failure", "message"], &["failure", "stack-trace"], &["reason", "message"], &["output"]];
+    let message = text::join(
+        paths.into_iter().filter(|_| status != Status::Pass).map(|path| case.text_at(path)),
+    );
+    let name = case.attribute("fullname").unwrap_or(case.get("name"));
+    let result = values::result(name.to_owned(), status, message)
+        .with_seconds(case.seconds("duration").or(case.seconds("time")));
+    part.push(properties::apply(result, case.pairs("properties"))?)
 }
 
 fn status(case: &Element) -> Result<Status, String> {

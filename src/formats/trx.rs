@@ -9,6 +9,7 @@ use crate::model::{Status, TestResult};
 pub fn read(xml: &mut Xml, part: &mut Part) -> Result<(), ReadError> {
     let first = part.contents.results.len();
     let (mut ids, mut methods, mut was_aborted) = (Vec::new(), HashMap::new(), false);
+    let mut failure = None;
     xml.each(&["unittestresult", "unittest", "resultsummary"], &mut |element| {
         match (element.name(), element.child("testmethod")) {
             ("unittestresult", _) => {
@@ -23,11 +24,13 @@ pub fn read(xml: &mut Xml, part: &mut Part) -> Result<(), ReadError> {
                 );
             }
             _ => {
-                let errors = element.all("runinfos").flat_map(|infos| &infos.children);
-                was_aborted |= element.get("outcome") == "Aborted"
-                    || errors
-                        .into_iter()
-                        .any(|it| it.text_at(&["text"]).contains("run was aborted"));
+                let infos = element.all("runinfos").flat_map(|infos| &infos.children);
+                let infos = text::join(infos.map(|info| info.text_at(&["text"])));
+                was_aborted |=
+                    element.get("outcome") == "Aborted" || infos.contains("run was aborted");
+                if element.get("outcome") == "Failed" {
+                    failure = Some(infos);
+                }
             }
         }
         Ok(())
@@ -45,6 +48,12 @@ pub fn read(xml: &mut Xml, part: &mut Part) -> Result<(), ReadError> {
     }
     if was_aborted {
         part.ended_early("the test host was aborted");
+    } else if let Some(message) =
+        failure.filter(|_| part.contents.results[first..].iter().all(|it| it.status > Status::Fail))
+    {
+        // The run failed outside its tests, as it does in a class's clean-up.
+        part.push(values::result(NO_NAME.to_owned(), Status::Error, message))
+            .map_err(|why| xml.error(why))?;
     }
     Ok(())
 }

@@ -1,6 +1,6 @@
 //! A report's results in columns, as they are stored and as views read them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
@@ -17,6 +17,34 @@ pub struct Attempts {
     pub values: BTreeMap<usize, Values>,
     /// Tests that exist, whether or not they ran. Sorted.
     pub listed: Vec<NameId>,
+    pub tags: TagColumn,
+}
+
+/// What a result says of features and kernels.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Tags {
+    pub requires: FeatureSet,
+    pub kernels: Vec<String>,
+    /// What an unsupported test lacked, as its tool spells it.
+    pub missing: Vec<String>,
+}
+
+/// The tags of each attempt. Thousands of attempts share a few.
+#[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct TagColumn {
+    pub distinct: Vec<Tags>,
+    /// One more than each attempt's place in `distinct`, as far as the last that has tags.
+    numbers: Vec<u32>,
+}
+
+impl TagColumn {
+    pub fn place(&self, attempt: usize) -> Option<usize> {
+        (*self.numbers.get(attempt)? as usize).checked_sub(1)
+    }
+
+    pub fn get(&self, attempt: usize) -> Option<&Tags> {
+        self.distinct.get(self.place(attempt)?)
+    }
 }
 
 /// What only a test's own page needs, by the index of the attempt.
@@ -30,9 +58,6 @@ pub struct Notes {
 pub struct Note {
     pub message: String,
     pub retried: bool,
-    pub requires: FeatureSet,
-    pub kernels: Vec<String>,
-    pub missing: Vec<String>,
 }
 
 impl Attempts {
@@ -46,6 +71,7 @@ impl Attempts {
         results.sort_by_key(|(test, _)| *test);
 
         let (mut attempts, mut notes) = (Self::default(), Notes::default());
+        let mut tag_numbers = HashMap::new();
         for (index, (test, result)) in results.into_iter().enumerate() {
             attempts.tests.push(test);
             attempts.statuses.push(result.status);
@@ -57,14 +83,21 @@ impl Attempts {
             if !detail.values.is_empty() {
                 attempts.values.insert(index, detail.values);
             }
-            let note = Note {
-                message: detail.message,
-                retried: result.retried,
+            let tags = Tags {
                 requires: detail.requires,
                 kernels: detail.kernels,
                 missing: detail.missing,
             };
-            notes.notes.insert(index, note);
+            if tags != Tags::default() {
+                let column = &mut attempts.tags;
+                let number = *tag_numbers.entry(tags).or_insert_with_key(|tags: &Tags| {
+                    column.distinct.push(tags.clone());
+                    column.distinct.len() as u32
+                });
+                column.numbers.resize(index, 0);
+                column.numbers.push(number);
+            }
+            notes.notes.insert(index, Note { message: detail.message, retried: result.retried });
         }
         attempts.listed = contents.tests.iter().filter_map(|test| names.id(test)).collect();
         attempts.listed.sort_unstable();

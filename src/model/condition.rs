@@ -63,6 +63,16 @@ impl Condition {
         }
     }
 
+    /// The labels, facts and built-ins that it asks about.
+    pub fn keys(&self) -> Vec<&str> {
+        match self {
+            Self::Is(key, _) | Self::Holds(key, _) => vec![key],
+            Self::Has(_) => Vec::new(),
+            Self::Not(inner) => inner.keys(),
+            Self::All(terms) | Self::Any(terms) => terms.iter().flat_map(Self::keys).collect(),
+        }
+    }
+
     /// The conjunction of `terms`, without a wrapper around a single one.
     pub fn all(terms: Vec<Self>) -> Self {
         terms.into_iter().exactly_one().unwrap_or_else(|terms| Self::All(terms.collect()))

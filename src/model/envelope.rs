@@ -67,10 +67,8 @@ impl Envelope {
         }
     }
 
-    /// The commit as pages show it: a full hash is cut to seven digits.
     pub fn short_commit(&self) -> &str {
-        let is_hash = self.commit.len() >= 20 && self.commit.bytes().all(|b| b.is_ascii_hexdigit());
-        if is_hash { &self.commit[..7] } else { &self.commit }
+        short_commit(&self.commit)
     }
 
     /// What conditions and columns can ask of it. A label beats a fact, and a fact a built-in.
@@ -92,4 +90,10 @@ impl Envelope {
         merged.extend(values.map(|(key, value)| (key.to_owned(), value.to_owned())));
         Dimensions { values: merged, machine: machine.clone() }
     }
+}
+
+/// A commit as pages show it: a full hash is cut to seven digits.
+pub fn short_commit(commit: &str) -> &str {
+    let is_hash = commit.len() >= 20 && commit.bytes().all(|b| b.is_ascii_hexdigit());
+    if is_hash { &commit[..7] } else { commit }
 }

@@ -53,7 +53,7 @@ impl Header {
 }
 
 /// A commit or a run, ordered by its earliest `started_at`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Mark {
     /// In microseconds. A late shard can lower it, so two marks of one run may differ here.
     pub at: i64,

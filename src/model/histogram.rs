@@ -81,6 +81,16 @@ impl Histogram {
         self.complete.contains(&map)
     }
 
+    /// The tests that it watched, unless that is all of them.
+    pub fn some_tests(&self) -> Option<&Glob> {
+        self.tests.as_ref().filter(|tests| tests.as_str() != "*")
+    }
+
+    /// The test that it watched, if that is one.
+    pub fn single_test(&self) -> Option<&str> {
+        self.tests.as_ref().filter(|tests| tests.is_literal()).map(Glob::as_str)
+    }
+
     /// Every feature with a count, for the process or in a kernel.
     pub fn executed_features(&self) -> FeatureSet {
         let mut executed = self.features.executed();

@@ -37,6 +37,14 @@ pub fn shorten(text: &str, most: usize) -> Cow<'_, str> {
     }
 }
 
+/// `text`, beginning with an ellipsis if it has more than `most` characters.
+pub fn shorten_start(text: &str, most: usize) -> Cow<'_, str> {
+    match text.char_indices().nth_back(most) {
+        Some((offset, first)) => format!("…{}", &text[offset + first.len_utf8()..]).into(),
+        None => text.into(),
+    }
+}
+
 /// Refuses an `amount` of `what` that is over `limit`.
 pub fn check(amount: usize, limit: usize, what: &str) -> Result<(), String> {
     if amount > limit { Err(format!("over the limit of {limit} {what}")) } else { Ok(()) }

@@ -46,6 +46,20 @@ impl Machine {
         self.features.as_ref().map(|features| features.without(&self.disabled))
     }
 
+    /// Whether nothing rules out that it has `feature`, not even its arch.
+    pub fn may_have(&self, feature: &Feature) -> bool {
+        self.has(feature) != Some(false) && !self.is_of_other_arch(feature.arch())
+    }
+
+    pub fn is_of_other_arch(&self, arch: Option<&Arch>) -> bool {
+        self.arch.as_ref().zip(arch).is_some_and(|(own, other)| own != other)
+    }
+
+    /// The length of its scalable vectors, where that is stated.
+    pub fn vector_bits(&self) -> Option<&str> {
+        self.facts.value("vector_bits")
+    }
+
     /// Whether it can run code that needs `feature`; `None` where that is not known.
     pub fn has(&self, feature: &Feature) -> Option<bool> {
         if FeatureSet::from(feature.clone()).without(&self.disabled).is_empty() {

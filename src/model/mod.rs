@@ -23,10 +23,10 @@ mod status;
 mod value;
 mod word;
 
-pub use attempts::{Attempts, Note, Notes};
+pub use attempts::{Attempts, Note, Notes, Tags};
 pub use condition::{Condition, Dimensions};
 pub use digest::{digest, digest_json};
-pub use envelope::{Envelope, Line, Mode, Outcome};
+pub use envelope::{Envelope, Line, Mode, Outcome, short_commit};
 pub use glob::{Glob, Search};
 pub use header::{Header, Mark, Position, ReportId, Stamp, Summary};
 pub use histogram::{Completeness, FeatureCounts, Histogram};

@@ -1,6 +1,8 @@
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
+use jiff::Timestamp;
+
 use super::Glob;
 
 /// The position of a name in its project's [`Names`].
@@ -11,6 +13,8 @@ pub type NameId = u32;
 pub struct Names {
     list: Vec<Arc<str>>,
     ids: HashMap<Arc<str>, NameId>,
+    /// Where each stored batch ends, and when the report that brought it started.
+    batches: Vec<(NameId, Timestamp)>,
 }
 
 impl Names {
@@ -36,6 +40,15 @@ impl Names {
             .chain(found.map(|(id, _)| id))
             .collect();
         ids.into_iter().collect()
+    }
+
+    pub fn add_batch(&mut self, names: Vec<String>, seen_at: Timestamp) {
+        self.extend(names);
+        self.batches.push((self.list.len() as NameId, seen_at));
+    }
+
+    pub fn first_seen(&self, id: NameId) -> Option<Timestamp> {
+        self.batches.get(self.batches.partition_point(|(end, _)| *end <= id)).map(|(_, at)| *at)
     }
 
     pub fn len(&self) -> usize {

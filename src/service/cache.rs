@@ -6,9 +6,11 @@
 use std::any::Any;
 use std::sync::Arc;
 
+use jiff::civil::Date;
 use quick_cache::sync::DefaultLifecycle;
 use quick_cache::{DefaultHashBuilder, OptionsBuilder, Weighter};
 
+use super::coverage::Basis;
 use super::{Error, Result};
 use crate::model::{ProjectId, ReportId};
 
@@ -17,14 +19,19 @@ const BUDGET_BYTES: u64 = 192 << 20;
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub enum Key {
     Attempts(ReportId),
+    Evidence(ReportId),
     KernelList(ProjectId, String),
     Selection(ViewKey),
     Rows(ViewKey),
-    Coverage(ViewKey),
+    Coverage(ViewKey, Basis),
     Explanations(ViewKey),
     History(ViewKey),
     Incidents(ViewKey),
     Flakes(ViewKey),
+    NeverRan(ViewKey),
+    Survey(ViewKey),
+    /// The base, the head, and the day by which waivers are judged.
+    Comparison(Box<(ViewKey, ViewKey, Date)>),
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]

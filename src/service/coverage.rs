@@ -6,36 +6,61 @@ use std::sync::Arc;
 use super::cache::Key;
 use super::{Result, Service, View, compute};
 use crate::analysis::kernels::{Coverage, Fleet, Shelf};
-use crate::model::evidence::{Catalog, Evidence, ListId};
-use crate::model::{Header, KernelList, Labels, ProjectId};
+use crate::analysis::selection::Selection;
+use crate::analysis::watching::Raws;
+use crate::model::evidence::{Catalog, Evidence, ListId, Lists, RawEvidence};
+use crate::model::{Condition, Header, KernelList, Labels, Project, ProjectId, ReportId};
 use crate::store::Rollups;
 
+/// The evidence that verdicts rest on.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Basis {
+    /// The default branch's whole history, plus the selection.
+    History,
+    /// The selection alone, as a comparison needs.
+    Selection,
+}
+
 impl Service {
-    /// Verdicts over the default branch's whole history, plus the selection.
     pub async fn coverage(&self, view: &View) -> Result<Arc<Coverage>> {
-        let make = async {
-            let fleet = self.fleet(view).await?;
-            let coverage = compute(|| Coverage::judge(fleet)).await?;
-            let bytes = (1 + coverage.kernels.len()) * (1024 + 256 * coverage.fleet.setups.len());
-            Ok((coverage, bytes))
-        };
-        self.cache.get(Key::Coverage(view.key()), make).await
+        self.coverage_on(view, Basis::History).await
     }
 
-    async fn fleet(&self, view: &View) -> Result<Fleet> {
-        let View { project, whole, .. } = view;
-        let Rollups { mut evidence, mut catalogs } =
-            self.store.rollups(project.id, &project.default_lines()).await?;
+    pub(super) async fn coverage_on(&self, view: &View, basis: Basis) -> Result<Arc<Coverage>> {
+        let make = async {
+            let fleet =
+                self.fleet(&view.project, &view.whole, view.scope.filter.as_ref(), basis).await?;
+            let coverage = compute(|| Coverage::judge(fleet)).await?;
+            let bytes = (1 + coverage.kernels.len()) * (1024 + 64 * coverage.fleet.setups.len());
+            Ok((coverage, bytes))
+        };
+        self.cache.get(Key::Coverage(view.key(), basis), make).await
+    }
+
+    pub(super) async fn fleet(
+        &self,
+        project: &Project,
+        whole: &Selection,
+        filter: Option<&Condition>,
+        basis: Basis,
+    ) -> Result<Fleet> {
+        let Rollups { mut evidence, mut catalogs } = self
+            .store
+            .rollups(project.id, &project.default_lines(), basis == Basis::History)
+            .await?;
         let names = self.store.names(project.id).await?;
 
         // Reports of the default branch are in the rollups already.
         let mut declared_at_commit = Vec::new();
-        for header in whole.headers().into_iter().filter(|_| !whole.is_latest) {
-            let (raw, lists) = self.store.evidence(project.id, header.id).await?;
-            if header.position.ahead && header.summary.executed {
+        for header in
+            whole.headers().into_iter().filter(|_| !whole.is_latest || basis == Basis::Selection)
+        {
+            let raw = self.evidence(header.id).await?;
+            let lists = self.lists(project.id, &raw).await?;
+            if header.summary.executed && (header.position.ahead || basis == Basis::Selection) {
                 evidence.push((header.clone(), Evidence::of(header, &raw, &lists, &names)));
             }
-            if !lists.is_empty() {
+            if !lists.is_empty() && !whole.is_latest {
                 let catalogs =
                     if header.position.ahead { &mut catalogs } else { &mut declared_at_commit };
                 catalogs.push((header.clone(), Catalog::of(header, &lists, &names)));
@@ -47,12 +72,17 @@ impl Service {
                 shelf.catalog.rewind_to(then.catalog);
             }
         }
-        if let Some(filter) = &view.scope.filter {
+        if let Some(filter) = filter {
             evidence.retain(|(header, _)| filter.matches(&header.envelope.dimensions()));
         }
 
-        let (shelves, settings, now) =
-            (shelves.into_values().collect(), project.settings.clone(), whole.now);
+        let own_time =
+            whole.newest().filter(|_| basis == Basis::Selection).map(|it| it.envelope.started_at);
+        let (shelves, settings, now) = (
+            shelves.into_values().collect(),
+            project.settings.clone(),
+            own_time.unwrap_or(whole.now),
+        );
         let mut fleet =
             compute(move || Fleet::new(evidence, shelves, names, settings, now)).await?;
         let declared = fleet.shelves.iter().flat_map(|shelf| shelf.catalog.binaries.values());
@@ -62,6 +92,35 @@ impl Service {
             }
         }
         Ok(fleet)
+    }
+
+    /// The evidence of those of `reports` that hold histograms.
+    pub(super) async fn histograms(&self, reports: Vec<&Header>) -> Result<Raws> {
+        let mut raws = Raws::new();
+        for header in reports.into_iter().filter(|header| header.summary.histograms > 0) {
+            raws.insert(header.id, self.evidence(header.id).await?);
+        }
+        Ok(raws)
+    }
+
+    async fn evidence(&self, report: ReportId) -> Result<Arc<RawEvidence>> {
+        let make = async {
+            let raw = self.store.evidence(report).await?;
+            let entries =
+                raw.histograms.iter().map(|it| 2 + it.kernels.len() + it.mnemonics.len() / 4);
+            let bytes = 400 * entries.sum::<usize>() + raw.ran.serialized_size();
+            Ok((raw, bytes))
+        };
+        self.cache.get(Key::Evidence(report), make).await
+    }
+
+    async fn lists(&self, project: ProjectId, raw: &RawEvidence) -> Result<Lists> {
+        let mut lists = Lists::new();
+        for (binary, id) in &raw.lists {
+            lists
+                .insert(binary.clone(), (id.clone(), self.kernel_list(project, id.clone()).await?));
+        }
+        Ok(lists)
     }
 
     async fn kernel_list(&self, project: ProjectId, id: ListId) -> Result<Arc<KernelList>> {

@@ -156,6 +156,10 @@ impl Service {
         draft.prefilled(|title, body| prefill(template, title, body))
     }
 
+    pub fn files_issues(&self) -> bool {
+        self.github.has_token()
+    }
+
     /// Whether the server itself can file in this tracker.
     pub fn can_file(&self, tracker: &Tracker) -> bool {
         matches!(&tracker.kind, TrackerKind::GitHub { repo } if self.github.check_allowed(repo).is_ok())

@@ -40,13 +40,15 @@ impl Service {
         Project::check_name(project).map_err(Error::Invalid)?;
         let Parsed { report, summary, identity, files } =
             compute(|| parse(upload, Timestamp::now())).await??;
-        let project = self.store.ensure_project(project).await?.id;
+        let stored = self.store.ensure_project(project).await?;
+        let project = stored.id;
 
         let inserted = match self.store.find_upload(project, &identity).await? {
             Some(earlier) => earlier,
             None => {
-                let names =
-                    self.store.intern(project, names_in(&report.contents).collect()).await?;
+                self.tally_before(stored, &report.envelope).await?;
+                let names = names_in(&report.contents).collect();
+                let names = self.store.intern(project, names, report.envelope.started_at).await?;
                 let summary = summary.clone();
                 let new =
                     compute(move || NewReport::encode(report, summary, &files, names)).await??;

@@ -2,15 +2,18 @@
 
 mod access;
 mod cache;
+mod comparison;
 mod coverage;
 mod demo;
 mod drafts;
 mod filing;
+mod gaps;
 mod ingest;
 mod issues;
 mod projects;
 mod reports;
 mod select;
+mod trend;
 mod triage;
 
 pub use access::{Access, SESSION_LENGTH};
@@ -19,6 +22,7 @@ pub use filing::Filing;
 pub use ingest::{Receipt, Upload};
 pub use reports::{FullReport, Noted};
 pub use select::{Scope, View};
+pub use trend::Point;
 
 pub use crate::store::Database;
 use crate::store::{self, Store};

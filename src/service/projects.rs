@@ -1,5 +1,5 @@
 use super::access::needs_token;
-use super::{Access, Error, Result, Service};
+use super::{Access, Error, Result, Scope, Service};
 use crate::model::limits::excerpt;
 use crate::model::{Labels, Project, Settings};
 
@@ -28,14 +28,19 @@ impl Service {
         Ok(projects)
     }
 
-    /// Replaces a project's settings, and makes the project if there is none.
-    pub async fn put_settings(&self, name: &str, file: &[u8]) -> Result<Settings> {
+    /// Replaces a project's settings, and makes the project if there is none. Gives warnings.
+    pub async fn put_settings(&self, name: &str, file: &[u8]) -> Result<Vec<String>> {
         Project::check_name(name).map_err(Error::Invalid)?;
         let (text, ..) = encoding_rs::UTF_8.decode(file);
-        let settings = text.parse().map_err(|why| Error::Invalid(format!("isacov.toml: {why}")))?;
+        let settings: Settings =
+            text.parse().map_err(|why| Error::Invalid(format!("isacov.toml: {why}")))?;
         let project = self.store.ensure_project(name).await?;
         self.store.set_settings(project.id, &text, project.is_sample).await?;
-        Ok(settings)
+        if settings.claims.is_empty() {
+            return Ok(Vec::new());
+        }
+        let view = self.view(self.store.ensure_project(name).await?, Scope::default()).await?;
+        Ok(view.whole.vacuous.warnings.clone())
     }
 
     pub async fn retire(&self, project: &Project, labels: &Labels) -> Result<()> {

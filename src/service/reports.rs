@@ -21,7 +21,7 @@ pub struct Noted<'a> {
 impl Service {
     pub async fn report(&self, project: &Project, id: ReportId) -> Result<FullReport> {
         let header = self.header(project, id).await?;
-        let (raw, _) = self.store.evidence(project.id, id).await?;
+        let raw = self.store.evidence(id).await?;
         Ok(FullReport {
             header,
             histograms: raw.histograms,

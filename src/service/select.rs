@@ -7,11 +7,12 @@ use itertools::Itertools;
 
 use super::cache::{Key, ViewKey};
 use super::{Error, Result, Service, compute};
+use crate::analysis::known::applies;
 use crate::analysis::rows::{Row, rows};
 use crate::analysis::selection::{Presence, Selected, Selection};
 use crate::model::limits::excerpt;
-use crate::model::{Attempts, Condition, Header, Labels, Line, Project, ReportId};
-use crate::store::Head;
+use crate::model::{Attempts, Condition, Header, Labels, Line, Mark, Project, ReportId};
+use crate::store::{Among, Head};
 
 /// What a reader asks to see. With nothing set: the default branch's newest runs.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -22,6 +23,8 @@ pub struct Scope {
     pub filter: Option<Condition>,
     /// The reports that there were at this revision, which pins pages and permalinks.
     pub revision: Option<i64>,
+    /// The newest runs at commits before this one.
+    pub before: Option<Mark>,
 }
 
 #[derive(Clone)]
@@ -58,8 +61,7 @@ impl Service {
             scope: unfiltered,
         });
         let whole = self.cache.get(key, self.select(&project, &scope, revision)).await?;
-        let selection =
-            scope.filter.as_ref().map_or_else(|| (*whole).clone(), |filter| whole.filtered(filter));
+        let selection = whole.filtered(|report| applies(scope.filter.as_ref(), report));
         Ok(View { project, scope, revision, selection, whole })
     }
 
@@ -81,21 +83,24 @@ impl Service {
     ) -> Result<(Selection, usize)> {
         let default_lines = project.default_lines();
         let other_line = scope.line.clone().filter(|line| !default_lines.contains(line));
-        let is_latest = other_line.is_none() && scope.commit.is_none();
-        let mut expected = self.live_heads(project, revision, &default_lines).await?;
-
-        let lines = other_line.map_or_else(|| default_lines.clone(), |line| vec![line]);
-        let headers = match &scope.commit {
-            Some(prefix) => {
+        let is_latest = other_line.is_none() && scope.commit.is_none() && scope.before.is_none();
+        let among = Among { before: scope.before, test_jobs: false };
+        let mut expected = self.live_heads(project, revision, &default_lines, among).await?;
+        let headers = match (&scope.commit, other_line) {
+            (Some(prefix), line) => {
+                let lines = line.map_or(default_lines.clone(), |line| vec![line]);
                 self.at_commit(project, revision, prefix, &lines, scope.line.is_some()).await?
             }
-            None if is_latest => self.runs_of(project, revision, &expected, &lines).await?,
-            None => {
-                let heads = self.live_heads(project, revision, &lines).await?;
+            (None, None) => {
+                self.newest_runs(project, revision, &expected, &default_lines, among).await?
+            }
+            (None, Some(line)) => {
+                let lines = [line];
+                let heads = self.live_heads(project, revision, &lines, among).await?;
                 if heads.is_empty() {
                     return Err(Error::NotFound(format!("no report belongs to {}", lines[0])));
                 }
-                self.runs_of(project, revision, &heads, &lines).await?
+                self.newest_runs(project, revision, &heads, &lines, among).await?
             }
         };
 
@@ -126,14 +131,20 @@ impl Service {
             (Arc::new(project.settings.clone()), self.store.known_issues(project.id).await?);
         let selection =
             compute(move || Selection::new(reports, names, settings, issues, now)).await?;
-        Ok((Selection { is_latest, ..selection }, bytes))
+        Ok((self.with_vacuous(project, Selection { is_latest, ..selection }).await?, bytes))
     }
 
     /// Liveness is measured within the lines, so that an old branch still has a matrix.
-    async fn live_heads(&self, project: &Project, revision: i64, lines: &[Line]) -> Result<Heads> {
+    async fn live_heads(
+        &self,
+        project: &Project,
+        revision: i64,
+        lines: &[Line],
+        among: Among,
+    ) -> Result<Heads> {
         let mut heads = Vec::new();
         for line in lines {
-            heads.extend(self.store.heads(project.id, revision, line).await?);
+            heads.extend(self.store.heads(project.id, revision, line, among).await?);
         }
         heads.sort_by(|a, b| a.header.stamp().compare(&b.header.stamp()));
         let newest =
@@ -145,6 +156,34 @@ impl Service {
                 && !project.settings.live_days.passed(header.envelope.started_at, newest)
         });
         Ok(by_target)
+    }
+
+    /// The runs of `heads`. A scan at a newer commit must not hide a target's last test results.
+    async fn newest_runs(
+        &self,
+        project: &Project,
+        revision: i64,
+        heads: &Heads,
+        lines: &[Line],
+        among: Among,
+    ) -> Result<Vec<Header>> {
+        let mut headers = self.runs_of(project, revision, heads, lines).await?;
+        let tested: BTreeSet<_> = headers
+            .iter()
+            .filter(|it| it.summary.is_test_job)
+            .map(|it| &it.envelope.labels)
+            .collect();
+        let untested =
+            heads.iter().filter(|(target, head)| head.is_test_job && !tested.contains(target));
+        let untested: BTreeSet<_> = untested.map(|(target, _)| target).collect();
+        if !untested.is_empty() {
+            let mut earlier = self
+                .live_heads(project, revision, lines, Among { test_jobs: true, ..among })
+                .await?;
+            earlier.retain(|target, _| untested.contains(target));
+            headers.extend(self.runs_of(project, revision, &earlier, lines).await?);
+        }
+        Ok(headers)
     }
 
     /// All shards and retries of the runs of `heads`.

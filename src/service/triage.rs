@@ -13,6 +13,7 @@ use crate::analysis::history::{self, History};
 use crate::analysis::incidents::{Incident, incidents};
 use crate::analysis::known::applies;
 use crate::analysis::selection::{Presence, Selected, Selection};
+use crate::model::Header;
 
 /// What a cached cause or flake takes, roughly.
 const ITEM_BYTES: usize = 1024;
@@ -54,31 +55,38 @@ impl Service {
         self.cache.get(Key::Flakes(view.key()), make).await
     }
 
+    /// The headers of [`Self::recent_runs`].
+    pub(super) async fn recent_headers(
+        &self,
+        View { project, revision, whole, .. }: &View,
+    ) -> Result<Vec<Header>> {
+        let jobs = whole.headers().into_iter().filter(|header| header.summary.is_test_job);
+        let mut headers = Vec::new();
+        for newest in jobs.unique_by(|header| &header.envelope.labels) {
+            let lines = if newest.position.ahead {
+                vec![newest.envelope.line()]
+            } else {
+                project.default_lines()
+            };
+            for line in lines {
+                headers.extend(
+                    self.store
+                        .runs_up_to(project.id, *revision, newest, &line, history::RUNS)
+                        .await?,
+                );
+            }
+        }
+        Ok(headers)
+    }
+
     /// The runs of each of the view's targets, up to the one in the view, on the same branch or pull request.
     pub async fn recent_runs(&self, view: &View) -> Result<Arc<History>> {
         let make = async {
-            let View { project, revision, whole, scope, .. } = view;
+            let View { project, whole, scope, .. } = view;
             let mut reports = Vec::new();
-            let jobs = whole
-                .present()
-                .filter(|report| report.header.summary.is_test_job)
-                .map(|report| &report.header);
-            for newest in jobs.unique_by(|header| &header.envelope.labels) {
-                let lines = if newest.position.ahead {
-                    vec![newest.envelope.line()]
-                } else {
-                    project.default_lines()
-                };
-                for line in lines {
-                    for header in self
-                        .store
-                        .runs_up_to(project.id, *revision, newest, &line, history::RUNS)
-                        .await?
-                    {
-                        let attempts = self.attempts(header.id).await?;
-                        reports.push(Selected::new(header, attempts, Presence::TestJob));
-                    }
-                }
+            for header in self.recent_headers(view).await? {
+                let attempts = self.attempts(header.id).await?;
+                reports.push(Selected::new(header, attempts, Presence::TestJob));
             }
             let bytes = reports.iter().map(|report| 4096 + weigh(&report.attempts)).sum();
             let (names, settings, now) =

@@ -12,6 +12,7 @@ use crate::model::{Attempts, KernelList, Notes, ProjectId, ReportId};
 
 const STATUSES: &str = "statuses";
 const VALUES: &str = "values";
+const TAGS: &str = "tags";
 const NOTES: &str = "notes";
 const EVIDENCE: &str = "evidence";
 
@@ -40,6 +41,9 @@ impl Encoded {
         ];
         if !attempts.values.is_empty() {
             blobs.push((VALUES, blob::pack(&attempts.values)?));
+        }
+        if !attempts.tags.distinct.is_empty() {
+            blobs.push((TAGS, blob::pack(&attempts.tags)?));
         }
         let files = files.iter().map(|(name, body)| {
             let file = UploadedFile { name: name.replace('\0', ""), size: body.len() as i64 };
@@ -71,15 +75,22 @@ impl Encoded {
 impl Store {
     pub async fn attempts(&self, report: ReportId) -> Result<Attempts> {
         let query = sqlx::query_as(
-            "SELECT kind, body FROM report_blobs WHERE report_id = $1 AND kind IN ($2, $3)",
+            "SELECT kind, body FROM report_blobs WHERE report_id = $1 AND kind IN ($2, $3, $4)",
         );
-        let rows: Vec<(String, Vec<u8>)> =
-            query.bind(report.0).bind(STATUSES).bind(VALUES).fetch_all(&self.pool).await?;
+        let rows: Vec<(String, Vec<u8>)> = query
+            .bind(report.0)
+            .bind(STATUSES)
+            .bind(VALUES)
+            .bind(TAGS)
+            .fetch_all(&self.pool)
+            .await?;
         let blobs: BTreeMap<_, _> = rows.iter().map(|(kind, body)| (kind.as_str(), body)).collect();
         let Some(statuses) = blobs.get(STATUSES) else { return Ok(Attempts::default()) };
         let values = blobs.get(VALUES).map(|values| blob::unpack(values)).transpose()?;
+        let tags = blobs.get(TAGS).map(|tags| blob::unpack(tags)).transpose()?;
         Ok(Attempts {
             values: values.unwrap_or_default(),
+            tags: tags.unwrap_or_default(),
             ..blob::unpack::<Statuses>(statuses)?.into_attempts()?
         })
     }
@@ -88,13 +99,8 @@ impl Store {
         read_blob(&mut *self.pool.acquire().await?, report, NOTES).await
     }
 
-    /// A report's evidence, and the kernel lists that it declared.
-    pub async fn evidence(
-        &self,
-        project: ProjectId,
-        report: ReportId,
-    ) -> Result<(RawEvidence, Lists)> {
-        read_evidence(&mut *self.pool.acquire().await?, project, report).await
+    pub async fn evidence(&self, report: ReportId) -> Result<RawEvidence> {
+        read_blob(&mut *self.pool.acquire().await?, report, EVIDENCE).await
     }
 
     pub async fn kernel_list(&self, project: ProjectId, id: &str) -> Result<KernelList> {

@@ -73,6 +73,14 @@ pub struct Head {
     pub is_test_job: bool,
 }
 
+/// The reports that may be heads.
+#[derive(Clone, Copy, Default)]
+pub struct Among {
+    /// Only those of earlier commits than this.
+    pub before: Option<Mark>,
+    pub test_jobs: bool,
+}
+
 #[derive(FromRow)]
 struct HeadRow {
     #[sqlx(flatten)]
@@ -106,19 +114,32 @@ impl Store {
     }
 
     /// The head of each target on `line`: one step into an index for each, however long the history.
-    pub async fn heads(&self, project: ProjectId, revision: i64, line: &Line) -> Result<Vec<Head>> {
+    pub async fn heads(
+        &self,
+        project: ProjectId,
+        revision: i64,
+        line: &Line,
+        among: Among,
+    ) -> Result<Vec<Head>> {
+        let before = among.before.unwrap_or(Mark { at: i64::MAX, id: i64::MAX });
         let rows: Vec<HeadRow> = sqlx::query_as(select_headers!(
-            ", (SELECT r.id FROM reports r WHERE r.target_id = t.id AND r.is_test_job = 1
-                AND r.withdrawn_revision IS NULL LIMIT 1) AS test_job",
+            ", (SELECT r.id FROM reports r
+                WHERE r.target_id = t.id AND r.is_test_job = 1 AND r.withdrawn_revision IS NULL
+                LIMIT 1) AS test_job",
             "targets t JOIN reports r ON r.id = (
-                 SELECT r.id FROM reports r WHERE r.target_id = t.id AND r.line = $3 AND",
+                SELECT r.id FROM reports r WHERE r.target_id = t.id AND r.line = $3 AND",
             visible!(),
-            "ORDER BY r.commit_at DESC, r.commit_revision DESC, r.run_at DESC, r.run_revision DESC, r.id DESC
-             LIMIT 1) WHERE t.project_id = $1"
+            "AND (r.commit_at, r.commit_revision) < ($4, $5) AND r.is_test_job >= $6
+                ORDER BY r.commit_at DESC, r.commit_revision DESC, r.run_at DESC, r.run_revision DESC, r.id DESC
+                LIMIT 1)
+             WHERE t.project_id = $1"
         ))
         .bind(project.0)
         .bind(revision)
         .bind(line_key(line))
+        .bind(before.at)
+        .bind(before.id)
+        .bind(i64::from(among.test_jobs))
         .fetch_all(&self.pool)
         .await?;
         let head = |row: HeadRow| {

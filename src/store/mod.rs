@@ -14,6 +14,7 @@ mod names;
 mod projects;
 mod reports;
 mod rollups;
+mod tallies;
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
@@ -23,7 +24,7 @@ use sqlx::AnyPool;
 pub use contents::UploadedFile;
 pub use engine::Database;
 pub use filings::{Claim, Turn};
-pub use headers::Head;
+pub use headers::{Among, Head};
 pub use reports::{Inserted, NewReport, UploadIdentity};
 pub use rollups::Rollups;
 

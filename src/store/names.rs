@@ -3,10 +3,11 @@
 use std::sync::{Arc, PoisonError};
 
 use itertools::Itertools;
+use jiff::Timestamp;
 use sqlx::AnyConnection;
 
 use super::projects::raise_revision;
-use super::{Result, Store, blob};
+use super::{Error, Result, Store, blob};
 use crate::model::{Names, ProjectId};
 
 impl Store {
@@ -16,7 +17,12 @@ impl Store {
     }
 
     /// The project's names, with all of `wanted` among them.
-    pub async fn intern(&self, project: ProjectId, wanted: Vec<&str>) -> Result<Arc<Names>> {
+    pub async fn intern(
+        &self,
+        project: ProjectId,
+        wanted: Vec<&str>,
+        seen_at: Timestamp,
+    ) -> Result<Arc<Names>> {
         let known = self.known_names(project);
         let mut new = wanted;
         new.retain(|name| known.id(name).is_none());
@@ -33,12 +39,15 @@ impl Store {
         if batch.is_empty() {
             return Ok(current);
         }
-        sqlx::query("INSERT INTO names (project_id, first_id, batch) VALUES ($1, $2, $3)")
-            .bind(project.0)
-            .bind(current.len() as i64)
-            .bind(blob::pack(&batch)?)
-            .execute(&mut *write)
-            .await?;
+        sqlx::query(
+            "INSERT INTO names (project_id, first_id, seen_at, batch) VALUES ($1, $2, $3, $4)",
+        )
+        .bind(project.0)
+        .bind(current.len() as i64)
+        .bind(seen_at.as_microsecond())
+        .bind(blob::pack(&batch)?)
+        .execute(&mut *write)
+        .await?;
         drop(current);
         write.commit().await?;
         self.names(project).await
@@ -50,8 +59,8 @@ impl Store {
         project: ProjectId,
     ) -> Result<Arc<Names>> {
         let known = self.known_names(project).len();
-        let batches: Vec<(i64, Vec<u8>)> = sqlx::query_as(
-            "SELECT first_id, batch FROM names WHERE project_id = $1 AND first_id >= $2 ORDER BY first_id",
+        let batches: Vec<(i64, i64, Vec<u8>)> = sqlx::query_as(
+            "SELECT first_id, seen_at, batch FROM names WHERE project_id = $1 AND first_id >= $2 ORDER BY first_id",
         )
         .bind(project.0)
         .bind(known as i64)
@@ -60,10 +69,11 @@ impl Store {
 
         let mut projects = self.names.lock().unwrap_or_else(PoisonError::into_inner);
         let names = projects.entry(project).or_default();
-        for (first_id, batch) in batches {
+        for (first_id, seen_at, batch) in batches {
             // Another task may have added this batch meanwhile.
             if first_id == names.len() as i64 {
-                Arc::make_mut(names).extend(blob::unpack::<Vec<String>>(&batch)?);
+                let seen_at = Timestamp::from_microsecond(seen_at).map_err(Error::encoding)?;
+                Arc::make_mut(names).add_batch(blob::unpack(&batch)?, seen_at);
             }
         }
         Ok(names.clone())

@@ -179,6 +179,12 @@ impl Store {
         .execute(&mut *write)
         .await?;
         if !line.starts_with("pr:") {
+            // Tallies since it arrived have counted its evidence.
+            sqlx::query("DELETE FROM tallies WHERE project_id = $1 AND revision >= (SELECT revision FROM reports WHERE id = $2)")
+                .bind(project.0)
+                .bind(id.0)
+                .execute(&mut *write)
+                .await?;
             let names = self.refresh_names(&mut write, project).await?;
             let slot = |setup| Slot { target, line: line.clone(), setup };
             if let Some(setup) = setup {

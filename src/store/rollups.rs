@@ -71,15 +71,21 @@ struct RollupRow {
 }
 
 impl Store {
-    pub async fn rollups(&self, project: ProjectId, lines: &[Line]) -> Result<Rollups> {
+    pub async fn rollups(
+        &self,
+        project: ProjectId,
+        lines: &[Line],
+        with_evidence: bool,
+    ) -> Result<Rollups> {
         let mut rollups = Rollups::default();
         for line in lines {
             let query = sqlx::query_as::<_, RollupRow>(select_headers!(
                 ", u.setup, u.body",
                 "targets t JOIN rollups u ON u.target_id = t.id JOIN reports r ON r.id = u.report_id
-                 WHERE t.project_id = $1 AND u.line = $2"
+                 WHERE t.project_id = $1 AND u.line = $2 AND (u.setup = '' OR $3 = 1)"
             ));
-            for row in query.bind(project.0).bind(line_key(line)).fetch_all(&self.pool).await? {
+            let query = query.bind(project.0).bind(line_key(line)).bind(i64::from(with_evidence));
+            for row in query.fetch_all(&self.pool).await? {
                 let header = row.header.try_into()?;
                 if row.setup.is_empty() {
                     rollups.catalogs.push((header, blob::unpack(&row.body)?));

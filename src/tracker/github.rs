@@ -84,6 +84,10 @@ impl GitHub {
         Some(IssueNumber { repo: repo.to_owned(), number: number.parse().ok()? })
     }
 
+    pub fn has_token(&self) -> bool {
+        self.http.is_some()
+    }
+
     pub fn check_allowed(&self, repo: &str) -> Result<&reqwest::Client, Error> {
         let instead = "open the prefilled link instead";
         let http = self.http.as_ref().ok_or_else(|| {

@@ -2,6 +2,7 @@
 
 mod api;
 mod auth;
+mod badge;
 mod drafting;
 mod links;
 mod pages;

@@ -78,6 +78,7 @@ impl Params {
             line: self.value("pr")?.map(Line::PullRequest).or(branch),
             filter: self.value("where")?,
             revision: self.value("at")?,
+            before: None,
         })
     }
 

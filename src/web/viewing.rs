@@ -12,14 +12,16 @@ use super::links::Links;
 use super::paging::{Page, Paging};
 use super::params::{Params, bad};
 use super::{App, Problem, Result};
+use crate::analysis::comparison::{self, Change, Comparison};
 use crate::analysis::export;
 use crate::analysis::flakes::{self, Flake};
 use crate::analysis::kernels::{Coverage, Judged, Reason, Verdict};
 use crate::analysis::known::State;
 use crate::analysis::matrix::Matrix;
+use crate::analysis::never_ran::{self, NeverRan};
 use crate::analysis::rows::{Row, Standing};
 use crate::isa::FeatureSet;
-use crate::model::{Glob, Header, KnownIssue, Project, words};
+use crate::model::{Condition, Glob, Header, KnownIssue, Project, words};
 use crate::service::{Error, View, compute};
 
 #[derive(Deserialize)]
@@ -66,6 +68,10 @@ impl FromRequestParts<App> for Viewing {
         let Reading { app, visitor, project } = Reading::from_request_parts(parts, app).await?;
         let mut params = Params::parse(parts.uri.query());
         let paging = Paging::take(&mut params)?;
+        // A comparison calls the commit of its selection `head`.
+        if let Some(head) = params.get("head").map(str::to_owned) {
+            params = params.keeping(|name| name != "head").with("commit", head);
+        }
         let view = app.service.view(project, params.scope()?).await?;
         // Only a view that has been overtaken passes its revision on, so that links stay current.
         let current = params.keeping(|name| name != "at" || view.scope.revision.is_some());
@@ -98,6 +104,10 @@ impl Viewing {
         self.paging.page(&self.pinned(), items)
     }
 
+    pub fn wants_markdown(&self) -> Result<bool> {
+        Ok(self.params.value("format")? == Some(Format::Markdown))
+    }
+
     /// An absolute link to a page as it is now.
     pub fn permalink(&self, link: impl FnOnce(&Links) -> String) -> String {
         format!(
@@ -121,14 +131,44 @@ impl Viewing {
         Matrix::new(&self.view.selection, &self.params.list("cols"))
     }
 
-    /// Names in `cols` that no report has: most likely, typing errors.
-    pub fn unknown_axes(&self) -> Vec<String> {
-        let known = self.view.selection.dimension_keys();
-        let unknown =
-            self.params.list("cols").into_iter().filter(|axis| !known.contains(&axis.as_str()));
-        unknown
-            .map(|axis| format!("no report has `{axis}`; the dimensions are: {}", known.join(", ")))
-            .collect()
+    /// What the request or the settings name, and nothing matches: most likely, typing errors.
+    pub fn warnings(&self) -> Vec<String> {
+        let known = self.view.whole.dimension_keys();
+        let asked = self.view.scope.filter.iter().flat_map(Condition::keys).map(str::to_owned);
+        let unknown = self
+            .params
+            .list("cols")
+            .into_iter()
+            .chain(asked)
+            .filter(|key| !known.contains(&key.as_str()));
+        let unknown = unknown
+            .unique()
+            .map(|key| format!("no report has `{key}`; the dimensions are: {}", known.join(", ")));
+        unknown.chain(self.view.whole.vacuous.warnings.iter().cloned()).collect()
+    }
+
+    /// The tests that ran nowhere, and that `q` and `reason` ask for.
+    pub fn never_ran<'a>(&self, tests: &'a [NeverRan]) -> Result<Page<&'a NeverRan>> {
+        let (search, reason) =
+            (self.params.search(), self.params.value::<never_ran::Reason>("reason")?);
+        Ok(self.page(tests.iter().filter(|it| {
+            search.finds(self.view.selection.names.name(it.test))
+                && reason.is_none_or(|reason| reason == it.reason)
+        })))
+    }
+
+    /// The changes that `q` and `kind` ask for.
+    pub fn changes<'a>(&self, comparison: &'a Comparison) -> Result<Page<&'a Change>> {
+        let (search, kind) = (self.params.search(), self.params.value::<comparison::Kind>("kind")?);
+        Ok(self.page(comparison.changes.iter().filter(|it| {
+            search.finds(&it.subject.name()) && kind.is_none_or(|kind| kind == it.kind)
+        })))
+    }
+
+    pub fn comparison_as_markdown(&self, comparison: &Comparison) -> String {
+        comparison.markdown(
+            &self.permalink(|links| links.to("/compare", &[("base", self.params.text("base"))])),
+        )
     }
 
     /// The matrix as text, if `format` asks for that. It is whole unless `limit` is given.

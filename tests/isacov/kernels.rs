@@ -26,6 +26,11 @@ on_both_engines![
     the_newest_list_counts_and_what_vanished_is_reported,
     a_kernel_cursor_survives_new_kernels,
     settings_correct_a_scan,
+    a_scalar_extension_proves_no_level,
+    a_result_names_only_a_namesake_that_could_run,
+    histograms_of_single_tests_add_up,
+    the_trend_and_the_badge_count_verdicts,
+    each_vector_length_is_a_setup,
 ];
 
 const CAST: &str = "MlasCastF16ToF32KernelAvx";
@@ -358,4 +363,77 @@ fn settings_correct_a_scan(server: &mut Server) {
         (pluck(&answer["items"], "verdict"), &answer["vanished"]),
         (json!(["unknown"]), &json!([]))
     );
+}
+
+fn a_scalar_extension_proves_no_level(server: &mut Server) {
+    let report = |features| json!({"kernels": [{"name": "k", "requires": ["x86-64-v4"]}], "histograms": [{"kernels": {"k": features}}]});
+    server.upload("commit=c1&cpu=Zen 4", report(json!({"bmi2": 1})));
+    assert_eq!(server.verdict("k", ""), "partial");
+    server.upload("commit=c2&cpu=Zen 4", report(json!({"avx512bw": 1})));
+    assert_eq!(server.verdict("k", ""), "native");
+}
+
+fn a_result_names_only_a_namesake_that_could_run(server: &mut Server) {
+    let kernel = |binary, feature| json!({"name": "gemm", "binary": binary, "uses": [feature]});
+    let results = json!([{"test": "t", "status": "pass", "kernels": ["gemm"]}]);
+    server.upload(
+        "commit=c&cpu=Skylake-SP",
+        json!({"kernels": [kernel("a", "amx-int8"), kernel("b", "avx2")], "results": results}),
+    );
+    assert_eq!(pluck(&server.get("kernels")["items"], "verdict"), json!(["never", "native"]));
+}
+
+fn histograms_of_single_tests_add_up(server: &mut Server) {
+    let upload = |commit, watched: &[&str]| {
+        let histogram = |test| json!({"binary": "lib", "tests": test, "kernels": if test == "a" { vnni() } else { json!({}) }, "complete": ["kernels"]});
+        let histograms: Value = watched.iter().copied().map(histogram).collect();
+        let report =
+            json!({"results": results("a b c"), "kernels": gemms(), "histograms": histograms});
+        server.upload(&format!("commit={commit}&cpu=Zen 4"), report);
+    };
+    upload("c1", &["a", "b"]);
+    assert_eq!(server.verdict("gemm_avx2", ""), "unknown unmeasured");
+    upload("c2", &["a", "b", "c"]);
+    assert_eq!(server.verdict("gemm_avx2", ""), "never not-reached");
+    let kernels = |test| {
+        server.get(&format!("test-kernels?test={test}"))["items"][0]["histograms"][0]["kernels"]
+            .clone()
+    };
+    assert_eq!((kernels("a"), kernels("b")), (vnni(), json!({})));
+    assert_holds(server.text("/p/p/test?name=a"), ">gemm_avx512vnni</a>");
+    assert_holds(server.text("/p/p/test?name=b"), "its histogram names no kernel");
+}
+
+fn the_trend_and_the_badge_count_verdicts(server: &mut Server) {
+    let trend = |verdict| pluck(&pluck(&server.get("trend")["items"], "counts"), verdict);
+    traced(server, "commit=c1&cpu=Zen 4", json!({}));
+    let mistake = traced(server, "commit=c2&cpu=Zen 4", vnni());
+    traced(server, "commit=p&pr=1&cpu=Zen 4", json!({}));
+    traced(server, "commit=c3&cpu=Zen 4", json!({}));
+    assert_eq!((trend("never"), trend("native")), (json!([2, 1, 1]), json!([0, 1, 1])));
+    assert_holds(server.text("/p/p/kernels"), "c2 on ");
+    assert_holds(server.text("/p/p/badge.svg"), ">1 never, 1 native<");
+    server.withdraw(mistake);
+    assert_eq!((trend("never"), trend("native")), (json!([2, 2]), json!([0, 0])));
+}
+
+fn each_vector_length_is_a_setup(server: &mut Server) {
+    for (bits, entered) in
+        [(512, json!({"k": {"sve": 1}})), (128, json!({"k": {"sve": 1}})), (256, json!({}))]
+    {
+        let histogram = json!({"kernels": entered, "complete": ["kernels"]});
+        let report = json!({"results": results("t"), "kernels": [{"name": "k", "uses": ["sve"]}], "histograms": [histogram]});
+        server.upload(
+            &format!("commit=c&emulator=qemu-aarch64&features=sve&fact.vector_bits={bits}"),
+            report,
+        );
+    }
+    assert_eq!(server.kernel("k", "")["vector_bits"], json!([128, 512]));
+    assert_holds(server.text("/p/p/kernel?name=k"), "128 bits, 512 bits");
+    assert_eq!(
+        pluck(&server.get("fleet")["items"][0]["setups"], "vector_bits"),
+        json!(["128", "256", "512"])
+    );
+    assert_eq!(server.table("cols=vector_bits"), ["t: pass pass pass"]);
+    assert_holds(server.text("/p/p/matrix"), r#"<sup class="emulated">"#);
 }

@@ -80,10 +80,8 @@ fn seen_in_kernels(coverage: &Coverage) -> BTreeMap<(usize, Feature), Stamp> {
 }
 
 fn compiled_features(selection: &Selection) -> FeatureSet {
-    let mut features = FeatureSet::default();
-    for report in selection.present().filter(|report| report.is_compile_only()) {
-        features.extend(report.envelope().machine.effective().iter().flatten().cloned());
-        features.extend(FeatureSet::named(report.target.value("isa")).iter().cloned());
-    }
-    features
+    let reports = selection.present().filter(|report| report.is_compile_only());
+    reports
+        .flat_map(|report| report.compiled_features().iter().cloned().collect::<Vec<_>>())
+        .collect()
 }

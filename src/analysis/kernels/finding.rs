@@ -5,8 +5,9 @@ use std::fmt;
 
 use super::Setup;
 use super::inventory::Entry;
+use crate::analysis::watching::Watcher;
 use crate::isa::{Feature, FeatureSet};
-use crate::model::evidence::{Silence, Zeros};
+use crate::model::evidence::{Silence, View, Zeros};
 use crate::model::{Kernel, Stamp};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -49,7 +50,7 @@ impl fmt::Display for Finding {
 }
 
 /// What would show that a kernel ran.
-pub(super) struct Signs<'a> {
+pub struct Signs<'a> {
     kernel: &'a Kernel,
     telling: FeatureSet,
     witnesses: Vec<String>,
@@ -58,7 +59,15 @@ pub(super) struct Signs<'a> {
 impl<'a> Signs<'a> {
     pub fn of(kernel: &'a Kernel) -> Self {
         let witnesses = kernel.witness.iter().map(|mnemonic| mnemonic.to_lowercase()).collect();
-        Self { kernel, telling: kernel.telling(), witnesses }
+        let mut telling = kernel.telling();
+        // A level brings scalar extensions along, which any code may use.
+        if kernel.uses.is_none()
+            && telling.len() > 2
+            && FeatureSet::named(["x86-64-v2"]).is_subset(&kernel.required())
+        {
+            telling = telling.filter(|it| FeatureSet::from(it.clone()).closure().simd().is_some());
+        }
+        Self { kernel, telling, witnesses }
     }
 
     pub fn fit(&self, other: &Kernel) -> bool {
@@ -66,6 +75,30 @@ impl<'a> Signs<'a> {
         std::ptr::eq(own, other)
             || (&own.requires, &own.uses, &own.witness)
                 == (&other.requires, &other.uses, &other.witness)
+    }
+
+    /// Whether one histogram shows that the kernel, which is in `binary`, did any of its work.
+    pub fn seen_by(&self, binary: &str, watcher: &Watcher) -> Option<bool> {
+        let Watcher { histogram, scope, silence, .. } = watcher;
+        let name = &self.kernel.name;
+        let by_bare_name = || {
+            let mut entered = histogram.entered().take_while(|_| !histogram.functions.is_empty());
+            entered.find(|(other, ..)| other == name).map(|(_, counts, _)| counts)
+        };
+        let did_work = match histogram.kernels.get(name).or_else(by_bare_name) {
+            Some(counts) => {
+                self.telling.is_empty()
+                    || counts.executed().iter().any(|it| self.telling.contains(it))
+            }
+            None => {
+                let is_counted = |witness| histogram.executed_mnemonics().contains(witness);
+                self.witnesses.iter().any(is_counted) && !self.features_ruled_out(&silence.features)
+            }
+        };
+        if did_work && scope.may_hold(binary) {
+            return Some(true);
+        }
+        (scope.watched(binary) && self.ruled_out(silence)).then_some(false)
     }
 
     /// The report from which these features prove the kernel. Where it is not known which of its
@@ -107,7 +140,7 @@ pub(super) fn find(entry: &Entry, signs: &Signs, setup: &Setup, lacks: &FeatureS
         return Finding::OtherArch;
     }
     // Evidence beats the feature list.
-    if let Some(finding) = sighting(entry, signs, setup) {
+    if let Some(finding) = sighting(entry, signs, setup, lacks) {
         return finding;
     }
     if !lacks.is_empty() {
@@ -120,7 +153,7 @@ pub(super) fn find(entry: &Entry, signs: &Signs, setup: &Setup, lacks: &FeatureS
     against.map_or(Finding::Unmeasured, Finding::NotReached)
 }
 
-fn sighting(entry: &Entry, signs: &Signs, setup: &Setup) -> Option<Finding> {
+fn sighting(entry: &Entry, signs: &Signs, setup: &Setup, lacks: &FeatureSet) -> Option<Finding> {
     let evidence = &setup.evidence;
     let scopes = evidence.entered.iter().filter(|(scope, _)| scope.may_hold(&entry.binary));
     let mut entered: Option<Stamp> = None;
@@ -147,7 +180,12 @@ fn sighting(entry: &Entry, signs: &Signs, setup: &Setup) -> Option<Finding> {
         .filter(|stamp| entry.was_held(setup.shelf, *stamp))
         .reduce(Stamp::newer);
 
-    let by_result = evidence.named.get(&entry.name).copied();
+    // A result names no binary. Of several kernels with its name, it means one that could run.
+    let by_result = evidence
+        .named
+        .get(&entry.name)
+        .copied()
+        .filter(|_| !entry.has_namesake || lacks.is_empty());
     let proofs = [
         (by_result, Proof::Result),
         (by_witness, Proof::Witness),
@@ -163,4 +201,12 @@ fn sighting(entry: &Entry, signs: &Signs, setup: &Setup) -> Option<Finding> {
             Some(Finding::Entered(entered?, signs.telling.filter(|it| !executed.contains_key(it))))
         }
     }
+}
+
+/// Whether a kernel that a setup entered provably ran none of the code that it is named for.
+pub(super) fn is_idle(entry: &Entry, setup: &Setup, missing: &FeatureSet) -> bool {
+    let signs = Signs::of(entry.kernel_on(setup.shelf));
+    let watched = |view: &View| view.scope.watched(&entry.binary);
+    signs.telling.headline().is_some_and(|headline| missing.contains(&headline))
+        && setup.rules_out(watched, |view| signs.ruled_out(&view.silence)).is_some()
 }

@@ -6,9 +6,11 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use roaring::RoaringBitmap;
 
-use crate::isa::{Arch, FeatureSet};
+use crate::isa::{Arch, Feature, FeatureSet};
 use crate::model::evidence::{Catalog, Evidence, ListId, SetupKey, View, WatchKey};
-use crate::model::{Header, Kernel, KernelList, Labels, Machine, Mode, Names, Settings, Stamp};
+use crate::model::{
+    Glob, Header, Kernel, KernelList, Labels, Machine, Mode, Names, Settings, Stamp,
+};
 
 pub struct Fleet {
     pub setups: Vec<Setup>,
@@ -27,7 +29,7 @@ pub struct Setup {
     /// Where its target's own kernel lists are, among the fleet's shelves.
     pub(super) shelf: Option<usize>,
     /// The tests that it has run.
-    tests: RoaringBitmap,
+    pub tests: RoaringBitmap,
     /// For each view of each watch, those of `tests` that it answers for.
     covered: BTreeMap<WatchKey, Vec<RoaringBitmap>>,
 }
@@ -91,7 +93,7 @@ impl Fleet {
         let covered = evidence.watches.iter().map(|(key, watch)| {
             // A test that the setup has since stopped running is no gap in a later histogram.
             let dropped = union(&|stamp| stamp.position.compare(watch.position).is_lt());
-            let matches = key.tests.as_ref().map(|glob| glob.matcher());
+            let matches = key.tests.as_ref().filter(|glob| glob.as_str() != "*").map(Glob::matcher);
             let cover = |view: &View| {
                 let tests =
                     if view.tests.is_empty() { tests.clone() } else { &dropped | &view.tests };
@@ -106,15 +108,16 @@ impl Fleet {
         });
         Setup {
             is_live: self.is_live(&header),
-            shelf: self
-                .shelves
-                .iter()
-                .position(|shelf| shelf.header.envelope.labels == header.envelope.labels),
+            shelf: self.shelf_of(&header.envelope.labels),
             covered: covered.collect(),
             tests,
             header,
             evidence,
         }
+    }
+
+    pub fn shelf_of(&self, target: &Labels) -> Option<usize> {
+        self.shelves.iter().position(|shelf| shelf.header.envelope.labels == *target)
     }
 
     pub(super) fn is_live(&self, latest: &Header) -> bool {
@@ -146,12 +149,18 @@ impl Setup {
     }
 
     pub fn is_of_other_arch(&self, arch: Option<&Arch>) -> bool {
-        self.machine().arch.as_ref().zip(arch).is_some_and(|(own, other)| own != other)
+        self.machine().is_of_other_arch(arch)
     }
 
     /// Those of `features` that it is known not to have.
     pub fn lacks(&self, features: &FeatureSet) -> FeatureSet {
         features.filter(|feature| self.machine().has(feature) == Some(false))
+    }
+
+    /// Whether it is known to run its tests without `feature`, for lack of it or by a switch.
+    pub fn runs_without(&self, feature: &Feature) -> bool {
+        self.machine().has(feature) == Some(false)
+            || self.rules_out(|_| true, |view| view.silence.features.rules_out(feature)).is_some()
     }
 
     pub fn carries_evidence(&self) -> bool {

@@ -3,6 +3,8 @@
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
+use itertools::Itertools;
+
 use super::Fleet;
 use crate::isa::Arch;
 use crate::model::evidence::{Declared, Span, View};
@@ -13,6 +15,8 @@ pub struct Entry {
     pub name: NameId,
     /// The stem of its binary.
     pub binary: String,
+    /// Another binary or arch has a kernel of this name.
+    pub(super) has_namesake: bool,
     declarations: Vec<Declaration>,
     newest: usize,
 }
@@ -78,10 +82,17 @@ pub fn inventory(fleet: &Fleet) -> (Vec<Entry>, Vec<Vanished>) {
         }
     }
 
+    let namesakes: HashSet<_> = kernels.values().map(|(name, _)| *name).duplicates().collect();
     let entries = kernels.into_iter().map(|((_, binary, _), (name, declarations))| {
         let newest = (0..declarations.len())
             .max_by(|a, b| declarations[*a].stamp.compare(&declarations[*b].stamp));
-        Entry { name, binary: binary.to_owned(), newest: newest.unwrap_or(0), declarations }
+        Entry {
+            name,
+            binary: binary.to_owned(),
+            has_namesake: namesakes.contains(&name),
+            newest: newest.unwrap_or(0),
+            declarations,
+        }
     });
     let vanished = vanished.into_iter().map(|((name, binary, _), last)| Vanished {
         name: name.into(),
@@ -109,6 +120,11 @@ fn current_lists(fleet: &Fleet) -> impl Iterator<Item = (usize, &str, &Declared)
 impl Entry {
     pub fn kernel(&self) -> &Kernel {
         self.declarations[self.newest].kernel()
+    }
+
+    /// The kernel as the target at `shelf` declares it, if it does.
+    pub fn declared_on(&self, shelf: usize) -> Option<&Kernel> {
+        self.own(Some(shelf)).map(Declaration::kernel)
     }
 
     pub fn declared_in(&self) -> Stamp {

@@ -8,6 +8,7 @@ mod fleet;
 mod inventory;
 mod verdict;
 
-pub use finding::{Finding, Proof};
+pub use finding::{Finding, Proof, Signs};
 pub use fleet::{Fleet, Setup, Shelf};
-pub use verdict::{Coverage, Judged, Reason, Ruling, Verdict};
+pub use inventory::{Entry, inventory};
+pub use verdict::{Coverage, Judged, Reason, Ruling, Tally, Verdict};

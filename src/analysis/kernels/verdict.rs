@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use itertools::Itertools;
 
 use super::family::family;
-use super::finding::{Signs, find};
+use super::finding::{Signs, find, is_idle};
 use super::inventory::{Entry, Vanished, inventory};
 use super::{Finding, Fleet, Setup};
 use crate::isa::{Feature, FeatureSet};
@@ -30,6 +30,8 @@ words! {
     }
 }
 
+pub type Tally = BTreeMap<Verdict, usize>;
+
 /// Every kernel with its verdict, by name.
 pub struct Coverage {
     pub fleet: Fleet,
@@ -46,7 +48,7 @@ pub struct Judged {
     /// A sibling that ran instead, as an index into the kernels.
     pub shadowed_by: Option<usize>,
     /// The setups that ran it.
-    ran_on: Vec<usize>,
+    pub ran_on: Vec<usize>,
 }
 
 /// The verdict on a kernel or a feature.
@@ -101,8 +103,35 @@ impl Coverage {
         ruling.setups.iter().map(|setup| self.fleet.setups[*setup].target()).dedup().collect()
     }
 
-    pub fn count(&self, verdict: Verdict) -> usize {
-        self.kernels.iter().filter(|judged| judged.ruling.verdict == verdict).count()
+    /// Whether a setup's finding proves that the kernel did not do its work there.
+    pub fn rules_out(judged: &Judged, setup: &Setup, finding: &Finding) -> bool {
+        match finding {
+            Finding::NotReached(_) | Finding::Lacks(_) | Finding::OtherArch => true,
+            Finding::Entered(_, missing) => is_idle(&judged.entry, setup, missing),
+            Finding::Ran(..) | Finding::Unmeasured => false,
+        }
+    }
+
+    /// The kernels that are not minor.
+    pub fn major(&self) -> impl Iterator<Item = &Judged> {
+        self.kernels.iter().filter(|judged| !judged.kernel().minor)
+    }
+
+    /// How many of those have each verdict.
+    pub fn tally(&self) -> Tally {
+        let mut tally: Tally = Verdict::ALL.iter().map(|verdict| (*verdict, 0)).collect();
+        self.major().for_each(|judged| *tally.entry(judged.ruling.verdict).or_default() += 1);
+        tally
+    }
+
+    /// The vector lengths at which a kernel has run, shortest first.
+    pub fn vector_bits(&self, judged: &Judged) -> Vec<u32> {
+        let setups = judged.ran_on.iter().map(|setup| &self.fleet.setups[*setup]);
+        setups
+            .filter_map(|setup| setup.machine().vector_bits()?.parse().ok())
+            .sorted()
+            .dedup()
+            .collect()
     }
 }
 

@@ -68,6 +68,20 @@ pub fn read(arguments: &[PathBuf], did_not_finish: bool) -> Result<Vec<(String, 
     Ok(parts)
 }
 
+/// The files that `glob` matches, as tests that exist.
+pub fn list(glob: &str) -> Result<Part> {
+    let paths =
+        glob::glob(glob).with_context(|| format!("--list-tests {glob}: not a valid glob"))?;
+    let mut part = Part::default();
+    for path in paths.filter_ok(|path| path.is_file()) {
+        part.contents.tests.push(path?.to_string_lossy().replace('\\', "/"));
+    }
+    if part.contents.tests.is_empty() {
+        bail!("--list-tests {glob}: no file matches");
+    }
+    Ok(part)
+}
+
 /// Globs are expanded here too, since Windows' shells leave that to the program.
 fn expand(argument: &Path) -> Result<Vec<Found>> {
     let paths = match argument.to_str() {

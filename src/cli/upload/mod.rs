@@ -29,6 +29,9 @@ pub struct Upload {
     /// Files of any supported format, folders of them, or globs.
     #[arg(value_name = "FILE")]
     paths: Vec<PathBuf>,
+    /// List the files that match as tests, to find those that no runner collects.
+    #[arg(long, value_name = "GLOB")]
+    list_tests: Vec<String>,
     /// Print the report as JSON, and send nothing.
     #[arg(long)]
     dry_run: bool,
@@ -82,14 +85,18 @@ impl Upload {
     fn report(&self, job: Option<Job>, env: &Environment) -> Result<Part> {
         let stated = self.envelope.stated()?;
         let did_not_finish = stated.outcome.is_some_and(|outcome| outcome != Outcome::Complete);
-        let parts = files::read(&self.paths, did_not_finish)?;
+        let mut parts = files::read(&self.paths, did_not_finish)?;
+        for glob in &self.list_tests {
+            parts.push((glob.clone(), files::list(glob)?));
+        }
         if parts.is_empty() && !did_not_finish {
             bail!(
                 "there are no result files; if the job did not get that far, state its --outcome"
             );
         }
-        let files_describe_machine =
-            parts.iter().any(|(_, part)| part.stated.machine.is_described());
+        let files_describe_machine = parts.iter().any(|(_, part)| {
+            part.stated.machine.features.is_some() || part.stated.machine.cpu.is_some()
+        });
         let mut report = formats::merge(stated, parts).map_err(|why| anyhow!(why))?;
         envelope::add_job(&mut report, job)?;
         if !self.envelope.no_detect && !files_describe_machine {
@@ -125,9 +132,7 @@ fn send(client: &Client, report: &Part, attempt: Option<&str>) -> Result<()> {
     } else {
         "Already uploaded"
     };
-    let receipt: Receipt = response
-        .json()
-        .map_err(|_| ServerError::Refused("the answer is not an isacov server's".into()))?;
+    let receipt: Receipt = response.json().map_err(|_| ServerError::not_isacov())?;
 
     receipt.warnings.iter().for_each(|warning| warn(warning));
     let others = [

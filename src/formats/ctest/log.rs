@@ -1,12 +1,17 @@
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap};
 
 use crate::formats::console::Lines;
 use crate::formats::pattern::pattern;
 use crate::formats::{Part, ReadError};
 use crate::model::{Status, TestResult};
 
-/// Adds the tests that are not `known` already. `false` if the log holds none of CTest's lines.
-pub fn read(lines: &Lines, known: &HashSet<String>, part: &mut Part) -> Result<bool, ReadError> {
+/// `false` if the log holds none of CTest's lines.
+///
+/// CTest often runs each GoogleTest case as a test of the same name, so the results from `first` on
+/// are not added again.
+pub fn read(lines: &Lines, first: usize, part: &mut Part) -> Result<bool, ReadError> {
+    let cases = part.contents.results.iter().enumerate().skip(first);
+    let known: HashMap<_, _> = cases.map(|(index, case)| (case.test.clone(), index)).collect();
     let start = pattern!(r"^\s*Start\s+\d+: (.+?)(?: \(run \d+/\d+\))?$");
     let end = pattern!(
         r"^\s*(?<count>\d+/\d+)?\s*Test\s+#\d+: (?<name>.+?) \.*\s*(?:\*\*\*)?(?<word>Passed|Failed|Skipped|Not Run|Timeout|Exception|Subprocess)(?<why>.*?)\s*(?<seconds>[\d.]+) sec$"
@@ -24,9 +29,7 @@ pub fn read(lines: &Lines, known: &HashSet<String>, part: &mut Part) -> Result<b
         let (name, why) = (&found["name"], found["why"].trim_start_matches(':').trim());
         running.remove(name);
         (is_ctest, has_summary) = (true, false);
-        if known.contains(name) {
-            continue;
-        }
+
         let status = match &found["word"] {
             "Passed" => Status::Pass,
             "Skipped" => Status::Skip,
@@ -34,6 +37,14 @@ pub fn read(lines: &Lines, known: &HashSet<String>, part: &mut Part) -> Result<b
             "Subprocess" => Status::Crash,
             word => super::status_of_failure(word),
         };
+        if let Some(case) = known.get(name).map(|index| &mut part.contents.results[*index]) {
+            // A sanitizer fails a process as it exits, after its case has passed.
+            if case.status == Status::Pass && status <= Status::Fail {
+                *case = TestResult { status, ..case.clone() }
+                    .with_message("The case passed, but its process failed.");
+            }
+            continue;
+        }
         let earlier = latest.insert(name.to_owned(), part.contents.results.len());
         if let Some(earlier) = earlier.filter(|_| found.name("count").is_none()) {
             let earlier = &mut part.contents.results[earlier];
@@ -49,7 +60,7 @@ pub fn read(lines: &Lines, known: &HashSet<String>, part: &mut Part) -> Result<b
         !running.is_empty() && lines.iter().any(|(_, line)| line.starts_with("Test project "));
     if is_ctest && !has_summary {
         part.ended_early("CTest's log ends before its summary");
-        for (name, number) in running.into_iter().filter(|(name, _)| !known.contains(name)) {
+        for (name, number) in running.into_iter().filter(|(name, _)| !known.contains_key(name)) {
             part.push(TestResult::new(name, Status::Crash))
                 .map_err(|why| ReadError::at_line(number, why))?;
         }

@@ -7,7 +7,7 @@ use itertools::Itertools;
 use crate::formats::console::Lines;
 use crate::formats::pattern::pattern;
 use crate::formats::{NO_NAME, Part, ReadError, check_name, text, values};
-use crate::model::Status;
+use crate::model::{Status, TestResult};
 
 /// `false` if the log holds none of GoogleTest's lines.
 pub fn read(lines: &Lines, part: &mut Part) -> Result<bool, ReadError> {
@@ -38,6 +38,8 @@ struct Stream<'a> {
     is_running: bool,
     /// The closing lists, which repeat names, have begun.
     is_summing_up: bool,
+    /// The binary failed, and blames no test or suite.
+    fails_outside_tests: bool,
     test: Option<&'a str>,
     output: Vec<&'a str>,
 }
@@ -84,8 +86,12 @@ impl<'a> Reader<'a> {
                     Stream { is_running: is_start, is_summing_up: !is_start, ..Stream::default() };
                 self.is_gtest = true;
             }
+            "FAILED" if rest.starts_with("0 tests, listed below") => {
+                stream.fails_outside_tests = true
+            }
             _ if rest.ends_with("SetUpTestSuite or TearDownTestSuite") => {
                 let name = format!("{}.{NO_NAME}", name.trim_end_matches(':'));
+                stream.fails_outside_tests = false;
                 part.push(values::result(name, Status::Fail, rest.to_owned()))?;
             }
             word => {
@@ -143,6 +149,12 @@ impl Stream<'_> {
     fn end(&mut self, part: &mut Part) -> Result<(), String> {
         if self.is_running && self.test.is_none() {
             part.ended_early("GoogleTest's log breaks off between two tests");
+        }
+        if self.fails_outside_tests {
+            part.push(
+                TestResult::new(NO_NAME, Status::Fail)
+                    .with_message("The binary failed outside any test."),
+            )?;
         }
         self.lose_test(part)
     }

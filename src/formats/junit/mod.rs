@@ -65,6 +65,12 @@ impl Reader<'_, '_> {
             self.part.warn("pytest-rerunfailures dropped the messages of failed attempts; `--reruns 0` keeps them");
         } else if cases.is_empty() && announced > 0 && dialect != Dialect::GoogleTestListing {
             self.part.warn("a suite announces tests, but holds none");
+        } else if ["failures", "errors"]
+            .iter()
+            .any(|key| suite.get(key).parse().is_ok_and(|count: u64| count > 0))
+            && cases.iter().all(|case| case.status >= Status::Pass)
+        {
+            self.part.warn("a suite announces failures, but none of its cases has one");
         }
         Ok(())
     }

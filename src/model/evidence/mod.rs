@@ -65,6 +65,7 @@ pub fn names_in(contents: &Contents) -> impl Iterator<Item = &str> {
         .chain(details.flat_map(|detail| &detail.kernels))
         .map(String::as_str)
         .chain(entered)
+        .chain(contents.histograms.iter().filter_map(Histogram::single_test))
 }
 
 /// What tells one setup from another.
@@ -76,6 +77,7 @@ pub struct SetupKey {
     effective: Option<FeatureSet>,
     /// Only where the features are unknown; otherwise `effective` has said it.
     disabled: Option<FeatureSet>,
+    vector_bits: Option<String>,
 }
 
 impl SetupKey {
@@ -88,6 +90,14 @@ impl SetupKey {
             arch: machine.arch.clone(),
             disabled: effective.is_none().then(|| machine.disabled.clone()),
             effective,
+            vector_bits: machine.vector_bits().map(str::to_owned),
         }
+    }
+
+    /// Whether both are known to offer a program the same, whatever their targets.
+    pub fn is_like(&self, other: &Self) -> bool {
+        self.effective.is_some()
+            && (self.mode, &self.arch, &self.effective, &self.vector_bits)
+                == (other.mode, &other.arch, &other.effective, &other.vector_bits)
     }
 }

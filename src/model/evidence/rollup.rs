@@ -11,6 +11,9 @@ use crate::model::{
     Completeness, Glob, Header, Histogram, NameId, Names, Outcome, Position, Stamp,
 };
 
+/// How far back to look for a view that a histogram of one test can join.
+const FOLDED_VIEWS: usize = 256;
+
 /// All that is known of what executed on one setup. Each sighting keeps its newest report.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Evidence {
@@ -55,7 +58,8 @@ pub struct View {
     pub stamp: Stamp,
     pub scope: Scope,
     pub silence: Silence,
-    /// The tests of the histogram's own report. With none, it stands for its whole run.
+    /// The tests of the histogram's own report, or the single ones that it watched. With none, it
+    /// stands for its whole run.
     pub tests: RoaringBitmap,
     /// The kernels that the histogram's own report declared, by binary.
     pub declared: BTreeMap<String, RoaringBitmap>,
@@ -78,21 +82,31 @@ impl Evidence {
         let declared: BTreeMap<_, _> =
             lists.iter().map(|(binary, (_, list))| (binary.clone(), ids(&list.0))).collect();
         let finished = header.envelope.outcome == Outcome::Complete;
+        let is_per_test = raw.histograms.iter().filter_map(Histogram::single_test).nth(1).is_some();
         for histogram in &raw.histograms {
             evidence.add_sightings(histogram, stamp, names);
+            let test = histogram.single_test().filter(|_| is_per_test).and_then(|it| names.id(it));
             let key = WatchKey {
                 tool: histogram.tool.clone(),
                 binary: histogram.binary.clone(),
-                tests: histogram.tests.clone().filter(|tests| tests.as_str() != "*"),
+                tests: test.map(|_| Glob::new("*")).or_else(|| histogram.some_tests().cloned()),
             };
+            let scope = Scope::of(histogram);
+            let silence = if finished { Silence::of(histogram) } else { Silence::cut_short() };
             let watch = Watch { position: stamp.position, views: Vec::new() };
-            evidence.watches.entry(key).or_insert(watch).views.push(View {
-                stamp,
-                scope: Scope::of(histogram),
-                silence: if finished { Silence::of(histogram) } else { Silence::cut_short() },
-                tests: raw.ran.clone(),
-                declared: declared.clone(),
-            });
+            let views = &mut evidence.watches.entry(key).or_insert(watch).views;
+
+            // Thousands of histograms, one for each test, fold into the few views that differ.
+            let is_alike = |view: &&mut View| view.scope == scope && view.silence == silence;
+            match test.and_then(|test| {
+                Some((test, views.iter_mut().rev().take(FOLDED_VIEWS).find(is_alike)?))
+            }) {
+                Some((test, view)) => _ = view.tests.insert(test),
+                None => {
+                    let tests = test.map_or_else(|| raw.ran.clone(), |test| [test].into());
+                    views.push(View { stamp, scope, silence, tests, declared: declared.clone() });
+                }
+            }
         }
         evidence
     }

@@ -11,7 +11,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde::Deserialize;
 
 pub use name_pattern::NamePattern;
-pub use rules::{KernelRule, Tolerance};
+pub use rules::{Claim, Claimed, KernelRule, Tolerance};
 pub use tracker::{Tracker, TrackerKind, check_repo};
 
 use super::Condition;
@@ -38,7 +38,8 @@ pub struct Settings {
     pub tolerances: Vec<Tolerance>,
     #[serde(rename = "kernel")]
     pub kernel_rules: Vec<KernelRule>,
-    claim: Vec<toml::Table>,
+    #[serde(rename = "claim")]
+    pub claims: Vec<Claim>,
 }
 
 impl Default for Settings {
@@ -55,21 +56,8 @@ impl Default for Settings {
             lit_names: HashMap::new(),
             tolerances: Vec::new(),
             kernel_rules: Vec::new(),
-            claim: Vec::new(),
+            claims: Vec::new(),
         }
-    }
-}
-
-impl Settings {
-    /// What is accepted, and has no effect.
-    pub fn warnings(&self) -> Vec<&'static str> {
-        let has_waiver =
-            self.kernel_rules.iter().any(|rule| rule.waive.is_some() || rule.until.is_some());
-        let warnings = [
-            (!self.claim.is_empty(), "this version does not check `[[claim]]`"),
-            (has_waiver, "this version has no gate, so `waive` has no effect"),
-        ];
-        warnings.into_iter().filter(|(applies, _)| *applies).map(|(_, warning)| warning).collect()
     }
 }
 

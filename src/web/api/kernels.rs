@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use crate::analysis::kernels::features::{self, JudgedFeature};
-use crate::analysis::kernels::{Coverage, Judged, Reason, Ruling, Verdict, advice};
+use crate::analysis::kernels::{Coverage, Judged, Reason, Ruling, Tally, Verdict, advice};
 use crate::isa::{Arch, Feature, FeatureSet};
 use crate::model::{Labels, ReportId};
 use crate::web::Result;
@@ -30,6 +30,8 @@ struct KernelItem<'a> {
     #[serde(flatten)]
     ruling: RulingFields<'a>,
     shadowed_by: Option<&'a str>,
+    /// The vector lengths at which it has run.
+    vector_bits: Vec<u32>,
     advice: Vec<String>,
 }
 
@@ -101,6 +103,7 @@ pub async fn kernels(viewing: Viewing) -> Result<Response> {
             uses: kernel.uses.as_ref(),
             ruling: RulingFields::new(&coverage, &judged.ruling),
             shadowed_by: coverage.shadow(judged).map(|sibling| sibling.kernel().name.as_str()),
+            vector_bits: coverage.vector_bits(judged),
             advice: advice::for_kernel(&coverage, judged),
         }
     });
@@ -124,4 +127,21 @@ pub async fn features(viewing: Viewing) -> Result<Response> {
         advice: advice::for_feature(&coverage, judged),
     });
     Ok(Json(page).into_response())
+}
+
+#[derive(Serialize)]
+pub struct PointItem {
+    commit: String,
+    at: Timestamp,
+    /// The kernels that are not minor, by verdict.
+    counts: Tally,
+}
+
+pub async fn trend(viewing: Viewing) -> Result<Json<Page<PointItem>>> {
+    let points = viewing.app.service.trend(&viewing.view).await?;
+    Ok(Json(viewing.page(points).map(|it| PointItem {
+        commit: it.commit,
+        at: it.at,
+        counts: it.tally,
+    })))
 }

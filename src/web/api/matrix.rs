@@ -39,6 +39,10 @@ struct Cell<'a> {
     #[serde(flatten)]
     observed: Observed<'a>,
     known: Vec<&'a str>,
+    /// Some pass in it is.
+    vacuous: bool,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    vacuous_why: Vec<String>,
 }
 
 impl<'a> From<matrix::Cell<'a>> for Cell<'a> {
@@ -48,6 +52,8 @@ impl<'a> From<matrix::Cell<'a>> for Cell<'a> {
             counts: cell.counts,
             observed: Observed::new(cell.observed, cell.or_else),
             known: cell.known,
+            vacuous: !cell.vacuous.is_empty(),
+            vacuous_why: cell.vacuous.iter().map(|why| format!("passed, but {why}")).collect(),
         }
     }
 }
@@ -67,6 +73,6 @@ pub async fn matrix(viewing: Viewing) -> Result<Response> {
         counts: column.counts(),
         reports: column.present().map(|report| report.header.id).collect(),
     });
-    Ok(Json(Answer { page, columns: columns.collect(), warnings: viewing.unknown_axes() })
+    Ok(Json(Answer { page, columns: columns.collect(), warnings: viewing.warnings() })
         .into_response())
 }

@@ -1,6 +1,9 @@
 //! `/api/v1`. Every name here is a promise: add freely, but rename and drop nothing.
 
+mod comparison;
 mod divergences;
+mod fleet;
+mod gaps;
 mod incidents;
 mod issues;
 mod kernels;
@@ -27,6 +30,13 @@ pub fn routes() -> Router<App> {
         .route("/divergences", get(divergences::divergences))
         .route("/incidents", get(incidents::incidents))
         .route("/flakes", get(incidents::flakes))
+        .route("/vacuous", get(gaps::vacuous))
+        .route("/never-ran", get(gaps::never_ran))
+        .route("/test-kernels", get(gaps::test_kernels))
+        .route("/fleet", get(fleet::fleet))
+        .route("/compare", get(comparison::compare))
+        .route("/trend", get(kernels::trend))
+        .route("/badge.svg", get(super::badge::badge))
         .route("/issue-draft", get(issues::draft))
         .route("/issues", post(issues::file))
         .route("/known-issues", get(issues::known).post(issues::link))

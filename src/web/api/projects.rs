@@ -26,8 +26,7 @@ pub async fn put_settings(
     Path(project): Path<String>,
     file: Bytes,
 ) -> Result<Json<Value>> {
-    let settings = app.service.put_settings(&project, &file).await?;
-    Ok(Json(json!({"warnings": settings.warnings()})))
+    Ok(Json(json!({"warnings": app.service.put_settings(&project, &file).await?})))
 }
 
 #[derive(Deserialize)]

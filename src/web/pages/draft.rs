@@ -36,6 +36,8 @@ struct DraftPage<'a> {
     tests: Vec<(&'a str, bool)>,
     /// Each name, and whether the server can file there.
     trackers: Vec<(String, bool)>,
+    /// The server has a token for GitHub.
+    can_file: bool,
     prefilled: Option<Link>,
     coverage: Option<CoveredCells<'a>>,
     overlaps: Vec<(Link, String)>,
@@ -157,6 +159,7 @@ fn render(
             .iter()
             .map(|tracker| (tracker.name.clone(), app.service.can_file(tracker)))
             .collect(),
+        can_file: app.service.files_issues(),
         prefilled: trackers.first().map(|it| {
             Link::new(&it.name, app.service.prefilled(&Draft::edited(&title, &body), it))
         }),

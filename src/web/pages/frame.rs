@@ -5,6 +5,7 @@ use axum::response::{Html, IntoResponse, Response};
 use jiff::Timestamp;
 
 use super::assets;
+use crate::analysis::plural;
 use crate::model::{KnownIssue, Line, Project};
 use crate::service::{Access, Error};
 use crate::web::Result;
@@ -14,11 +15,14 @@ use crate::web::paging::Page;
 use crate::web::params::Params;
 use crate::web::viewing::{Format, Viewing};
 
-const TABS: [(&str, &str); 7] = [
+const TABS: [(&str, &str); 10] = [
     ("Worklist", ""),
     ("Matrix", "/matrix"),
     ("Kernels", "/kernels"),
+    ("Fleet", "/fleet"),
+    ("Ran nowhere", "/never-ran"),
     ("Flakes", "/flakes"),
+    ("Compare", "/compare"),
     ("Issues", "/issues"),
     ("Reports", "/reports"),
     ("Settings", "/settings"),
@@ -150,14 +154,34 @@ impl Pager {
     }
 }
 
-pub fn wants_markdown(viewing: &Viewing) -> Result<bool> {
-    Ok(viewing.params.value("format")? == Some(Format::Markdown))
-}
-
 pub fn html(page: &impl Template) -> Result<Response> {
     Ok(Html(page.render().map_err(Error::internal)?).into_response())
 }
 
 pub fn minute(time: Timestamp) -> String {
     time.strftime("%Y-%m-%d %H:%M UTC").to_string()
+}
+
+/// How long before `now` something was, such as `3 days`.
+pub fn age(then: Timestamp, now: Timestamp) -> String {
+    match now.duration_since(then).as_hours() / 24 {
+        ..1 => "less than a day".to_owned(),
+        days => plural(days as usize, "day"),
+    }
+}
+
+/// A chip for each of `words` that sets `parameter` on `page`, and one that clears it.
+pub fn chips<'a>(
+    viewing: &Viewing,
+    page: &str,
+    parameter: &str,
+    words: impl Iterator<Item = &'a str>,
+) -> Vec<(Link, bool)> {
+    let chip = |(text, word)| {
+        (
+            Link::new(text, viewing.links.to(page, &[(parameter, word)])),
+            viewing.params.text(parameter) == word,
+        )
+    };
+    [("all", "")].into_iter().chain(words.map(|word| (word, word))).map(chip).collect()
 }

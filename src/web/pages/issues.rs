@@ -5,7 +5,7 @@ use axum::extract::Path;
 use axum::response::{Redirect, Response};
 use itertools::Itertools;
 
-use super::frame::{Frame, Link, Pager, html, wants_markdown};
+use super::frame::{Frame, Link, Pager, chips, html};
 use crate::analysis::flakes::Kind;
 use crate::analysis::known::State;
 use crate::analysis::markdown::{self, code};
@@ -70,7 +70,7 @@ pub async fn known(viewing: Viewing) -> Result<Response> {
             forget: links.path(&format!("/issues/{}/forget", issue.id)),
         }
     });
-    if wants_markdown(&viewing)? {
+    if viewing.wants_markdown()? {
         let subjects = |row: &IssueRow| row.subjects.iter().map(|it| code(&it.text)).join(", ");
         let rows = rows.map(|row| {
             vec![
@@ -114,7 +114,7 @@ struct FlakesPage {
 }
 
 pub async fn flakes(viewing: Viewing) -> Result<Response> {
-    let Viewing { app, view, links, params, .. } = &viewing;
+    let Viewing { app, view, links, .. } = &viewing;
     let flakes = app.service.flakes(view).await?;
     let page = viewing.flakes(&flakes)?;
     let rows = page.items.iter().map(|flake| {
@@ -123,7 +123,7 @@ pub async fn flakes(viewing: Viewing) -> Result<Response> {
             [flake.target.to_string(), flake.kind().to_string(), flake.describe()],
         )
     });
-    if wants_markdown(&viewing)? {
+    if viewing.wants_markdown()? {
         let rows = rows.map(|(test, cells)| {
             [&test.text].into_iter().chain(&cells).map(|cell| code(cell)).collect()
         });
@@ -132,18 +132,9 @@ pub async fn flakes(viewing: Viewing) -> Result<Response> {
             rows,
         )));
     }
-    let kinds =
-        [("all", "")].into_iter().chain(Kind::ALL.iter().map(|kind| (kind.word(), kind.word())));
     html(&FlakesPage {
         frame: Frame::of_view(&viewing, "/flakes", "/flakes", "Flakes"),
-        kinds: kinds
-            .map(|(text, kind)| {
-                (
-                    Link::new(text, links.to("/flakes", &[("kind", kind)])),
-                    params.text("kind") == kind,
-                )
-            })
-            .collect(),
+        kinds: chips(&viewing, "/flakes", "kind", Kind::ALL.iter().map(|kind| kind.word())),
         rows: rows.collect(),
         pager: Pager::new(&viewing, "/flakes", &page, "Flakes"),
     })

@@ -2,8 +2,9 @@
 
 use askama::Template;
 use axum::response::Response;
+use itertools::Itertools;
 
-use super::frame::{Frame, Link, html, minute, wants_markdown};
+use super::frame::{Frame, Link, html, minute};
 use crate::analysis::draft::{Draft, describe_machine};
 use crate::analysis::kernels::{Coverage, Finding, Judged, Setup, Verdict, advice};
 use crate::model::Mode;
@@ -44,7 +45,7 @@ pub async fn page(viewing: Viewing) -> Result<Response> {
     let coverage = app.service.coverage(view).await?;
     let judged = params.kernel("name")?.find(&coverage)?;
     let kernel = judged.kernel();
-    if wants_markdown(&viewing)? {
+    if viewing.wants_markdown()? {
         let link = viewing.permalink(|links| links.kernel(kernel));
         return Ok(viewing::markdown(Draft::for_kernel(&coverage, judged, &link).body()));
     }
@@ -56,6 +57,10 @@ pub async fn page(viewing: Viewing) -> Result<Response> {
         ("Uses", kernel.uses.as_ref().map(|features| features.titles())),
         ("Told by", Some(kernel.telling().titles())),
         ("Witness", Some(kernel.witness.join(", "))),
+        (
+            "Has run at",
+            Some(coverage.vector_bits(judged).iter().map(|bits| format!("{bits} bits")).join(", ")),
+        ),
         ("Fingerprint", kernel.fingerprint.clone()),
     ];
     let is_sibling = |other: &&Judged| {

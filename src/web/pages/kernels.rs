@@ -6,8 +6,9 @@ use askama::Template;
 use axum::response::Response;
 use itertools::Itertools;
 
-use super::frame::{Frame, Link, Pager, html, wants_markdown};
-use crate::analysis::kernels::{Coverage, Judged, Verdict, advice, features};
+use super::frame::{Frame, Link, Pager, html};
+use super::trend::Chart;
+use crate::analysis::kernels::{Coverage, Judged, Tally, Verdict, advice, features};
 use crate::analysis::markdown::{self, code};
 use crate::isa::Feature;
 use crate::web::Result;
@@ -23,7 +24,9 @@ struct KernelsPage<'a> {
     params: &'a Params,
     kept: &'a Params,
     has_kernels: bool,
-    verdicts: Vec<(Verdict, usize)>,
+    verdicts: Tally,
+    chart: Option<Chart>,
+    badge: String,
     features: Vec<FeatureLine>,
     variants: Vec<&'a str>,
     families: Vec<Family<'a>>,
@@ -58,7 +61,7 @@ struct Variant<'a> {
 impl FeatureLine {
     /// The features that head a kernel or are watched; the rest only come along with those.
     pub fn all(viewing: &Viewing, coverage: &Coverage) -> Vec<Self> {
-        let headed = coverage.kernels.iter().into_group_map_by(|judged| judged.headline.as_ref());
+        let headed = coverage.major().into_group_map_by(|judged| judged.headline.as_ref());
         let lines =
             features::judge(coverage, &viewing.view.selection).into_iter().filter_map(|judged| {
                 let kernels = headed.get(&Some(&judged.feature));
@@ -100,7 +103,7 @@ pub async fn page(viewing: Viewing) -> Result<Response> {
     let unfolded = params.get("minor").is_some() || params.get("q").is_some();
     let (kernels, folded): (Vec<_>, Vec<_>) =
         viewing.kernels(&coverage)?.into_iter().partition(|it| unfolded || !it.kernel().minor);
-    if wants_markdown(&viewing)? {
+    if viewing.wants_markdown()? {
         return Ok(viewing::markdown(as_markdown(&coverage, kernels)));
     }
 
@@ -134,7 +137,9 @@ pub async fn page(viewing: Viewing) -> Result<Response> {
         params,
         kept: &links.selection,
         has_kernels: !coverage.kernels.is_empty(),
-        verdicts: Verdict::ALL.iter().map(|verdict| (*verdict, coverage.count(*verdict))).collect(),
+        verdicts: coverage.tally(),
+        chart: Chart::of(&app.service.trend(view).await?),
+        badge: links.path("/badge.svg"),
         features: FeatureLine::all(&viewing, &coverage),
         variants: variants
             .iter()

@@ -67,6 +67,9 @@ pub struct CellView {
     /// Quiet cells have no link of their own, which keeps the page small and the tab order short.
     pub is_linked: bool,
     pub known: Vec<Link>,
+    /// Why passes in it are vacuous.
+    pub vacuous: Option<String>,
+    pub is_emulated: bool,
 }
 
 impl From<Cell<'_>> for CellView {
@@ -75,7 +78,11 @@ impl From<Cell<'_>> for CellView {
         Self {
             status: cell.status,
             known: cell.known.iter().map(|url| Link::to_issue(url)).collect(),
+            vacuous: (!cell.vacuous.is_empty())
+                .then(|| format!("passed, but {}", cell.vacuous.iter().format("; "))),
+            is_emulated: cell.is_emulated,
             is_linked: value.is_some()
+                || !cell.vacuous.is_empty()
                 || cell.status.is_failing()
                 || cell.status == CellStatus::Worst(Status::Xpass),
             value: value.map(|((letter, lanes), number)| {
@@ -98,7 +105,7 @@ pub async fn page(viewing: Viewing) -> Result<Response> {
         kept: viewing.links.selection.clone().with("cols", viewing.params.list("cols").join(",")),
         standings: Standing::ALL,
         axes: axes(&viewing),
-        warnings: viewing.unknown_axes(),
+        warnings: viewing.warnings(),
         headers: headers(&matrix),
         totals: matrix.columns.iter().map(|column| total(&viewing, column)).collect(),
         suites: suites(&viewing, &matrix, &page.items),

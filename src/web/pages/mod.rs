@@ -1,18 +1,22 @@
 //! The pages. Each handler makes a finished view struct; its template decides nothing.
 
 mod assets;
+mod comparison;
 mod draft;
+mod fleet;
 mod frame;
 mod front;
 mod issues;
 mod kernel;
 mod kernels;
 mod matrix;
+mod never_ran;
 mod projects;
 mod reports;
 mod session;
 mod settings;
 mod test;
+mod trend;
 
 use axum::Router;
 use axum::routing::{get, post};
@@ -33,9 +37,14 @@ pub fn routes() -> Router<App> {
         .route("/p/{project}/kernels", get(kernels::page))
         .route("/p/{project}/kernel", get(kernel::page))
         .route("/p/{project}/draft", get(draft::page).post(draft::submit))
+        .route("/p/{project}/fleet", get(fleet::page))
+        .route("/p/{project}/never-ran", get(never_ran::page))
+        .route("/p/{project}/compare", get(comparison::page))
+        .route("/p/{project}/badge.svg", get(super::badge::badge))
         .route("/p/{project}/flakes", get(issues::flakes))
         .route("/p/{project}/issues", get(issues::known))
         .route("/p/{project}/issues/{id}/forget", post(issues::forget))
+        .route("/p/{project}/targets/retire", post(fleet::retire))
         .route("/p/{project}/settings", get(settings::page).post(settings::save))
         .route("/p/{project}/reports", get(reports::list))
         .route("/p/{project}/reports/{id}", get(reports::one))

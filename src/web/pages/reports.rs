@@ -5,7 +5,7 @@ use axum::extract::Path;
 use axum::response::{Redirect, Response};
 use itertools::Itertools;
 
-use super::frame::{Frame, Link, Pager, html, minute, wants_markdown};
+use super::frame::{Frame, Link, Pager, html, minute};
 use crate::analysis::draft::describe_machine;
 use crate::analysis::markdown::{self, code};
 use crate::analysis::plural;
@@ -79,7 +79,7 @@ pub async fn list(viewing: Viewing) -> Result<Response> {
         ];
         ReportRow { link: Link::new(header.id, links.report(header.id)), cells }
     });
-    if wants_markdown(&viewing)? {
+    if viewing.wants_markdown()? {
         let rows = rows.map(|row| row.cells.iter().map(|cell| code(cell)).collect());
         return Ok(viewing::markdown(markdown::table(COLUMNS.map(String::from).to_vec(), rows)));
     }

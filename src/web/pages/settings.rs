@@ -39,7 +39,7 @@ fn render(
 }
 
 pub async fn page(_: Admin, reading: Reading) -> Result<Response> {
-    render(&reading, &reading.project.settings_text, reading.project.settings.warnings())
+    render(&reading, &reading.project.settings_text, Vec::new())
 }
 
 pub async fn save(
@@ -49,10 +49,13 @@ pub async fn save(
 ) -> Result<Response> {
     let text = text.replace("\r\n", "\n");
     match reading.app.service.put_settings(&reading.project.name, text.as_bytes()).await {
-        Ok(settings) => render(
+        Ok(warnings) => render(
             &reading,
             &text,
-            ["The settings are saved."].into_iter().chain(settings.warnings()).collect(),
+            ["The settings are saved."]
+                .into_iter()
+                .chain(warnings.iter().map(String::as_str))
+                .collect(),
         ),
         Err(Error::Invalid(why)) => {
             let page = render(&reading, &text, vec![&format!("Nothing was saved. {why}")])?;

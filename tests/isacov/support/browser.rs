@@ -4,6 +4,7 @@ use std::process::{Child, Command, Stdio};
 
 use fantoccini::elements::Element;
 use fantoccini::{Client, ClientBuilder, Locator};
+use hyper_util::client::legacy::connect::HttpConnector;
 use serde_json::{Value, json};
 use tokio::runtime::Runtime;
 
@@ -32,7 +33,7 @@ impl Browser {
         ];
         arguments.extend(is_root().then_some("--no-sandbox"));
         let preferences = json!({"profile.managed_default_content_settings.javascript": if with_script { 1 } else { 2 }});
-        let mut builder = ClientBuilder::rustls().unwrap();
+        let mut builder = ClientBuilder::new(HttpConnector::new());
         builder.capabilities(
             [("goog:chromeOptions".to_owned(), json!({"args": arguments, "prefs": preferences}))]
                 .into_iter()

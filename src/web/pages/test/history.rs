@@ -6,7 +6,7 @@ use crate::analysis::flakes::Flake;
 use crate::analysis::history::{History, Track};
 use crate::analysis::matrix::CellStatus;
 use crate::analysis::selection::Selected;
-use crate::model::NameId;
+use crate::model::{Mode, NameId};
 use crate::web::links::Links;
 
 /// Draws on the whole page, shared by its strips.
@@ -85,5 +85,11 @@ fn reports(track: &Track, test: NameId) -> impl Iterator<Item = (&Selected, Cell
 fn cpu(report: &Selected) -> String {
     let values = &report.dimensions.values;
     let name = values.value("cpu").unwrap_or("an unnamed CPU");
-    values.value("simd").map_or_else(|| name.to_owned(), |simd| format!("{name} ({simd})"))
+    let envelope = report.envelope();
+    let bits = envelope.machine.vector_bits().map(|bits| format!("{bits} bits"));
+    let emulated = (envelope.mode == Mode::Emulated).then_some("emulated");
+    match [values.value("simd"), bits.as_deref(), emulated].into_iter().flatten().join(", ") {
+        notes if notes.is_empty() => name.to_owned(),
+        notes => format!("{name} ({notes})"),
+    }
 }

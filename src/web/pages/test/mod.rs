@@ -1,25 +1,28 @@
 //! One test: its groups side by side, and every attempt.
 
 mod history;
+mod kernels;
 mod values;
 
 use askama::Template;
 use axum::response::Response;
 
-use super::frame::{Frame, Link, html, wants_markdown};
+use super::frame::{Frame, Link, html};
 use crate::analysis::divergence::Groups;
 use crate::analysis::draft::describe_machine;
 use crate::analysis::explain::Explanation;
 use crate::analysis::incidents::Strand;
 use crate::analysis::matrix::{CellStatus, Matrix};
 use crate::analysis::rows::split_suite;
+use crate::analysis::watching::reached;
 use crate::model::limits::shorten;
-use crate::model::{Labels, NameId, Side, Status, Value};
+use crate::model::{Labels, Mode, NameId, Side, Status, Value};
 use crate::service::{Noted, Subject, Topic};
 use crate::web::Result;
-use crate::web::links::Links;
+
 use crate::web::viewing::{self, Viewing};
 use history::Strip;
+use kernels::KernelRow;
 use values::ValueTable;
 
 const MOST_ATTEMPTS: usize = 300;
@@ -37,6 +40,7 @@ struct TestPage<'a> {
     radixes: [(Link, bool); 2],
     table: ValueTable<'a>,
     strips: Vec<Strip>,
+    kernels: Vec<KernelRow>,
     attempts: Vec<AttemptRow>,
     /// Targets with no attempt, and why.
     absent: Vec<(Labels, CellStatus)>,
@@ -56,6 +60,7 @@ struct AttemptRow {
     target: Link,
     status: String,
     class: &'static str,
+    is_emulated: bool,
     value: String,
     machine: String,
     commit: String,
@@ -68,7 +73,7 @@ pub async fn page(viewing: Viewing) -> Result<Response> {
     let Viewing { app, view, links, params, .. } = &viewing;
     let full_name = params.require("name")?;
     let test = view.test(full_name)?;
-    if wants_markdown(&viewing)? {
+    if viewing.wants_markdown()? {
         let link = viewing.permalink(|links| links.test(full_name));
         let topic = Topic { subject: Subject::Tests(vec![full_name.to_owned()]), when: None };
         let draft = app.service.draft(view, &topic, &link).await?;
@@ -112,7 +117,11 @@ pub async fn page(viewing: Viewing) -> Result<Response> {
         radixes: [(radix("decimal", ""), !in_hex), (radix("hex", "hex"), in_hex)],
         table,
         strips: history::strips(&history, &flakes, full_name, links),
-        attempts: noted.into_iter().map(|noted| attempt_row(noted, links, log_length)).collect(),
+        kernels: kernels::rows(
+            &reached(&view.selection, test, &app.service.histograms_for(view, test).await?),
+            links,
+        ),
+        attempts: noted.into_iter().map(|noted| attempt_row(&viewing, noted, log_length)).collect(),
         absent: absent.map(|(column, cell)| (column.labels.clone(), cell.status)).collect(),
     })
 }
@@ -123,11 +132,13 @@ fn remarks(groups: &Groups, explanation: Option<&Explanation>) -> Vec<String> {
         all if groups.diverges() => {
             format!("Its attempts fall into {} groups. The largest need not be right.", all.len())
         }
-        [first, ..] if first.side == Side::Failing => "It fails wherever it runs.".to_owned(),
+        [first, ..] if first.side == Side::Failing => {
+            "It fails in the newest run of each target.".to_owned()
+        }
         _ if groups.is_tolerated() => {
             "It passes wherever it runs, with values within its tolerance.".to_owned()
         }
-        _ => "It passes wherever it runs.".to_owned(),
+        _ => "It passes in the newest run of each target.".to_owned(),
     };
     let difference = groups
         .difference()
@@ -172,17 +183,23 @@ fn causes(
 }
 
 fn attempt_row(
+    Viewing { view, links, .. }: &Viewing,
     Noted { attempt, note, seconds }: Noted,
-    links: &Links,
     log_length: usize,
 ) -> AttemptRow {
     let (report, status) = (attempt.report, attempt.status());
     let is_compiled = report.is_compile_only() && status == Status::Pass;
     let class = if is_compiled { CellStatus::Compiled } else { CellStatus::Worst(status) }.word();
+    let shortfall = view.selection.vacuous.shortfall(attempt);
     AttemptRow {
         target: Link::new(&report.target, links.report(report.header.id)),
-        status: if note.retried { format!("{class}, retried") } else { class.to_owned() },
-        class,
+        status: match shortfall {
+            Some(why) => format!("passed, but {why}"),
+            None if note.retried => format!("{class}, retried"),
+            None => class.to_owned(),
+        },
+        class: if shortfall.is_some() { "vacuous" } else { class },
+        is_emulated: report.envelope().mode == Mode::Emulated,
         value: attempt.observed().map(|value| value.preview(8)).unwrap_or_default(),
         machine: describe_machine(report.envelope()),
         commit: report.envelope().short_commit().to_owned(),

@@ -1,0 +1,45 @@
+//! Comparing a view with its base.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+
+use super::cache::Key;
+use super::coverage::Basis;
+use super::{Error, Result, Scope, Service, View, compute};
+use crate::analysis::comparison::{Comparison, Side, compare};
+
+impl Service {
+    /// Without a `base` commit, a branch or pull request is compared with the default branch, and a
+    /// commit of the default branch with the runs before it.
+    pub async fn compare(&self, head: &View, base: Option<&str>) -> Result<Arc<Comparison>> {
+        let newest = head
+            .whole
+            .newest()
+            .ok_or_else(|| Error::NotFound("there is no report to compare".to_owned()))?;
+        let scope = Scope {
+            commit: base.map(str::to_owned),
+            line: None,
+            before: (base.is_none() && !newest.position.ahead).then_some(newest.position.commit),
+            ..head.scope.clone()
+        };
+        let base = self.view(head.project.clone(), scope).await?;
+        let today = TimeZone::UTC.to_datetime(Timestamp::now()).date();
+        let make = async {
+            let coverages = tokio::try_join!(
+                self.coverage_on(&base, Basis::Selection),
+                self.coverage_on(head, Basis::Selection)
+            )?;
+            let selections = (base.selection.clone(), head.selection.clone());
+            let comparison = compute(move || {
+                let base = Side { selection: &selections.0, coverage: &coverages.0 };
+                compare(base, Side { selection: &selections.1, coverage: &coverages.1 }, today)
+            });
+            let comparison = comparison.await?;
+            let bytes = 1024 * comparison.changes.len();
+            Ok((comparison, bytes))
+        };
+        self.cache.get(Key::Comparison(Box::new((base.key(), head.key(), today))), make).await
+    }
+}

@@ -1,0 +1,73 @@
+//! Vacuous passes, tests that ran nowhere, the fleet, and the kernels of one test.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use super::cache::Key;
+use super::coverage::Basis;
+use super::{Result, Service, View, compute};
+use crate::analysis::fleet::{Survey, survey};
+use crate::analysis::kernels::inventory;
+use crate::analysis::never_ran::{NeverRan, never_ran};
+use crate::analysis::selection::Selection;
+use crate::analysis::vacuous::{Vacuous, has_claims};
+use crate::analysis::watching::Raws;
+use crate::model::settings::Claimed;
+use crate::model::{NameId, Project};
+
+impl Service {
+    /// Histograms and kernel lists are read only where something is claimed of them.
+    pub(super) async fn with_vacuous(
+        &self,
+        project: &Project,
+        selection: Selection,
+    ) -> Result<Selection> {
+        let claims = &project.settings.claims;
+        let claiming = selection.present().filter(|report| has_claims(report, claims));
+        let targets: BTreeSet<_> = claiming.map(|report| &report.envelope().labels).collect();
+        let mut headers = selection.headers();
+        headers.retain(|header| targets.contains(&header.envelope.labels));
+        let raws = self.histograms(headers).await?;
+        let fleet = if claims.iter().any(|claim| matches!(claim.claimed, Claimed::Kernels(_))) {
+            Some(self.fleet(project, &selection, None, Basis::History).await?)
+        } else {
+            None
+        };
+        compute(move || {
+            let kernels = fleet.map(|fleet| inventory(&fleet).0).unwrap_or_default();
+            Selection { vacuous: Arc::new(Vacuous::find(&selection, &raws, &kernels)), ..selection }
+        })
+        .await
+    }
+
+    pub async fn never_ran(&self, view: &View) -> Result<Arc<Vec<NeverRan>>> {
+        let make = async {
+            let (rows, coverage) = (self.rows(view).await?, self.coverage(view).await?);
+            let selection = view.selection.clone();
+            let tests = compute(move || never_ran(&selection, &rows, &coverage.fleet)).await?;
+            let bytes = 2 * size_of_val(&tests[..]);
+            Ok((tests, bytes))
+        };
+        self.cache.get(Key::NeverRan(view.key()), make).await
+    }
+
+    pub async fn survey(&self, view: &View) -> Result<Arc<Survey>> {
+        let make = async {
+            let (coverage, recent) = (self.coverage(view).await?, self.recent_headers(view).await?);
+            let selection = view.selection.clone();
+            let survey = compute(move || survey(&selection, &coverage, &recent)).await?;
+            let bytes = 8192 * survey.jobs.len() + 4 * view.selection.names.len();
+            Ok((survey, bytes))
+        };
+        self.cache.get(Key::Survey(view.key()), make).await
+    }
+
+    /// The histograms of the targets that ran a test.
+    pub async fn histograms_for(&self, view: &View, test: NameId) -> Result<Raws> {
+        let targets: BTreeSet<_> =
+            view.selection.attempts_at(test).map(|it| &it.report.envelope().labels).collect();
+        let mut headers = view.selection.headers();
+        headers.retain(|header| targets.contains(&header.envelope.labels));
+        self.histograms(headers).await
+    }
+}

@@ -1,0 +1,56 @@
+//! Kernels by verdict over time.
+//!
+//! Rolled-up evidence cannot be judged as of an earlier day, so the counts are noted as each commit
+//! of the default branch is overtaken by the next.
+
+use jiff::Timestamp;
+
+use super::{Result, Scope, Service, View};
+use crate::analysis::kernels::Tally;
+use crate::model::{Envelope, Header, Project};
+
+const MOST_POINTS: usize = 200;
+
+pub struct Point {
+    pub commit: String,
+    pub at: Timestamp,
+    pub tally: Tally,
+}
+
+impl Service {
+    /// Notes the counts, if `next` is the first report at a newer commit of the default branch.
+    pub(super) async fn tally_before(&self, project: Project, next: &Envelope) -> Result<()> {
+        if !project.default_lines().contains(&next.line())
+            || !self.store.is_due_for_tally(project.id, &next.commit).await?
+        {
+            return Ok(());
+        }
+        let view = self.view(project, Scope::default()).await?;
+        let is_overtaken =
+            |newest: &&Header| newest.position.commit.at <= next.started_at.as_microsecond();
+        let Some(newest) = view.whole.newest().filter(is_overtaken) else { return Ok(()) };
+        let tally = self.coverage(&view).await?.tally();
+        Ok(self.store.add_tally(&view.project, newest, &tally).await?)
+    }
+
+    /// The default branch's counts, oldest first, ending with the view's own.
+    pub async fn trend(&self, view: &View) -> Result<Vec<Point>> {
+        let Some(newest) = view.whole.newest() else { return Ok(Vec::new()) };
+        let at = Timestamp::from_microsecond(newest.position.commit.at).unwrap_or_default();
+        let now = Point {
+            commit: newest.envelope.commit.clone(),
+            at,
+            tally: self.coverage(view).await?.tally(),
+        };
+        // Past counts are of the whole fleet, and so would not match a filtered present.
+        let most = if view.scope.filter.is_some() { 0 } else { MOST_POINTS };
+        let past = self.store.tallies(view.project.id, most).await?.into_iter().rev();
+        let mut points: Vec<_> =
+            past.map(|(commit, at, tally)| Point { commit, at, tally }).collect();
+        points.retain(|point| {
+            point.commit != now.commit && (point.at <= now.at || newest.position.ahead)
+        });
+        points.push(now);
+        Ok(points)
+    }
+}

@@ -1,0 +1,60 @@
+//! The counts of kernels by verdict at past commits.
+
+use jiff::Timestamp;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::{Error, Result, Store};
+use crate::model::{Header, Project, ProjectId};
+
+impl Store {
+    /// Whether the project has kernels, and no report at `commit` yet.
+    pub async fn is_due_for_tally(&self, project: ProjectId, commit: &str) -> Result<bool> {
+        let query = sqlx::query(
+            "SELECT 1 FROM kernel_lists WHERE project_id = $1
+             AND NOT EXISTS (SELECT 1 FROM reports WHERE project_id = $1 AND commit_name = $2) LIMIT 1",
+        );
+        Ok(query.bind(project.0).bind(commit).fetch_optional(&self.pool).await?.is_some())
+    }
+
+    /// No cached view holds tallies, so this write alone leaves the revision as it is.
+    pub async fn add_tally(
+        &self,
+        project: &Project,
+        at: &Header,
+        counts: &impl Serialize,
+    ) -> Result<()> {
+        let mut write = self.begin_write().await?;
+        sqlx::query(
+            "INSERT INTO tallies (project_id, commit_name, commit_at, revision, counts)
+             VALUES ($1, $2, $3, $4, $5) ON CONFLICT DO NOTHING",
+        )
+        .bind(project.id.0)
+        .bind(&at.envelope.commit)
+        .bind(at.position.commit.at)
+        .bind(project.revision)
+        .bind(serde_json::to_string(counts).map_err(Error::encoding)?)
+        .execute(&mut *write)
+        .await?;
+        write.commit().await
+    }
+
+    /// The last `most`, newest first, each with its commit and that commit's time.
+    pub async fn tallies<T: DeserializeOwned>(
+        &self,
+        project: ProjectId,
+        most: usize,
+    ) -> Result<Vec<(String, Timestamp, T)>> {
+        let query = sqlx::query_as(
+            "SELECT commit_name, commit_at, counts FROM tallies WHERE project_id = $1
+             ORDER BY commit_at DESC, revision DESC LIMIT $2",
+        );
+        let rows: Vec<(String, i64, String)> =
+            query.bind(project.0).bind(most as i64).fetch_all(&self.pool).await?;
+        let decode = |(commit, at, counts): (String, i64, String)| {
+            let at = Timestamp::from_microsecond(at).map_err(Error::encoding)?;
+            Ok((commit, at, serde_json::from_str(&counts).map_err(Error::encoding)?))
+        };
+        rows.into_iter().map(decode).collect()
+    }
+}

@@ -1,0 +1,85 @@
+use axum::Json;
+use axum::response::{IntoResponse, Response};
+use serde::Serialize;
+use serde_with::skip_serializing_none;
+
+use crate::analysis::comparison::{Change, Kind, Subject};
+use crate::model::Labels;
+use crate::web::Result;
+use crate::web::paging::Page;
+use crate::web::viewing::{self, Viewing};
+
+#[derive(Serialize)]
+struct Answer<'a> {
+    #[serde(flatten)]
+    page: Page<ChangeItem<'a>>,
+    /// Nothing blocks, on this page or any other.
+    ok: bool,
+    base: Option<&'a str>,
+    head: Option<&'a str>,
+    /// How many targets reported at both.
+    compared: usize,
+    /// The base's targets that have yet to report, less silent ones.
+    awaited: &'a [Labels],
+    warnings: &'a [String],
+    /// In Markdown.
+    summary: String,
+}
+
+#[skip_serializing_none]
+#[derive(Serialize)]
+struct ChangeItem<'a> {
+    kind: Kind,
+    blocking: bool,
+    test: Option<&'a str>,
+    kernel: Option<&'a str>,
+    binary: Option<&'a str>,
+    target: Option<&'a Labels>,
+    detail: &'a str,
+    targets: &'a [Labels],
+    /// Why it does not block, although its kind would.
+    excuse: Option<&'a str>,
+    advice: &'a [String],
+}
+
+impl<'a> From<&'a Change> for ChangeItem<'a> {
+    fn from(change: &'a Change) -> Self {
+        let (mut test, mut kernel, mut target) = (None, None, None);
+        match &change.subject {
+            Subject::Test(name) => test = Some(name.as_str()),
+            Subject::Kernel(it) => kernel = Some(it),
+            Subject::Target(labels) => target = Some(labels),
+        }
+        Self {
+            kind: change.kind,
+            blocking: change.is_blocking(),
+            test,
+            kernel: kernel.map(|it| it.name.as_str()),
+            binary: kernel.and_then(|it| it.binary.as_deref()),
+            target,
+            detail: &change.detail,
+            targets: &change.targets,
+            excuse: change.excuse.as_deref(),
+            advice: &change.advice,
+        }
+    }
+}
+
+pub async fn compare(viewing: Viewing) -> Result<Response> {
+    let comparison = viewing.app.service.compare(&viewing.view, viewing.params.get("base")).await?;
+    let summary = viewing.comparison_as_markdown(&comparison);
+    if viewing.wants_markdown()? {
+        return Ok(viewing::markdown(summary));
+    }
+    let answer = Answer {
+        page: viewing.changes(&comparison)?.map(ChangeItem::from),
+        ok: comparison.blocking() == 0,
+        base: comparison.base.as_deref(),
+        head: comparison.head.as_deref(),
+        compared: comparison.compared,
+        awaited: &comparison.awaited,
+        warnings: &comparison.warnings,
+        summary,
+    };
+    Ok(Json(answer).into_response())
+}

@@ -1,0 +1,153 @@
+use axum::Json;
+use axum::response::{IntoResponse, Response};
+use jiff::Timestamp;
+use serde::Serialize;
+
+use crate::analysis::fleet::{GapKind, Job, Stage};
+use crate::isa::{Arch, Feature, FeatureSet};
+use crate::model::{Labels, Mode, NameId, Names};
+use crate::web::Result;
+use crate::web::paging::Page;
+use crate::web::viewing::Viewing;
+
+/// Tests and kernels that are named as one job's own.
+const MOST_NAMES: usize = 100;
+
+#[derive(Serialize)]
+struct Answer<'a> {
+    #[serde(flatten)]
+    page: Page<JobItem<'a>>,
+    gaps: Vec<GapItem<'a>>,
+    features: Vec<ReachItem<'a>>,
+    actions: Vec<ActionItem<'a>>,
+}
+
+#[derive(Serialize)]
+struct JobItem<'a> {
+    labels: &'a Labels,
+    setups: Vec<SetupItem<'a>>,
+    /// How often its recent reports drew each CPU.
+    cpus: Vec<Draws<'a>>,
+    last_seen: Timestamp,
+    silent: bool,
+    unique: Unique<'a>,
+    redundant: bool,
+    /// If it is redundant: the jobs that do its work, and the labels and facts that none of them shares.
+    covered_by: &'a [Labels],
+    differs_in: Option<&'a Labels>,
+}
+
+#[derive(Serialize)]
+struct SetupItem<'a> {
+    mode: Mode,
+    arch: Option<&'a Arch>,
+    cpu: Option<&'a str>,
+    features: Option<FeatureSet>,
+    vector_bits: Option<&'a str>,
+    last_seen: Timestamp,
+    draws: usize,
+}
+
+#[derive(Serialize)]
+struct Draws<'a> {
+    cpu: &'a str,
+    draws: usize,
+}
+
+/// What no other job runs or has. Empty parts are left out.
+#[derive(Serialize)]
+struct Unique<'a> {
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    features: Vec<&'a Feature>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    kernels: Vec<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    kernel_count: Option<usize>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    tests: Vec<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    test_count: Option<usize>,
+}
+
+#[derive(Serialize)]
+struct GapItem<'a> {
+    feature: &'a Feature,
+    kind: GapKind,
+    text: &'a str,
+}
+
+#[derive(Serialize)]
+struct ReachItem<'a> {
+    feature: &'a Feature,
+    stage: Stage,
+    machines: usize,
+    of_machines: usize,
+}
+
+#[derive(Serialize)]
+struct ActionItem<'a> {
+    text: &'a str,
+    features: &'a [Feature],
+    kernels: usize,
+}
+
+impl<'a> JobItem<'a> {
+    fn new(job: &'a Job, names: &'a Names) -> Self {
+        let (own, redundant) = (&job.contribution, job.contribution.redundant.as_ref());
+        let named =
+            |ids: &[NameId]| ids.iter().take(MOST_NAMES).map(|id| names.name(*id)).collect();
+        let count = |ids: &[NameId]| Some(ids.len()).filter(|count| *count > 0);
+        let setups = job.setups.iter().map(|(envelope, draws)| SetupItem {
+            mode: envelope.mode,
+            arch: envelope.machine.arch.as_ref(),
+            cpu: envelope.machine.cpu.as_deref(),
+            features: envelope.machine.effective(),
+            vector_bits: envelope.machine.vector_bits(),
+            last_seen: envelope.started_at,
+            draws: *draws,
+        });
+        Self {
+            labels: &job.labels,
+            setups: setups.collect(),
+            cpus: job.cpus.iter().map(|(cpu, draws)| Draws { cpu, draws: *draws }).collect(),
+            last_seen: job.last_seen,
+            silent: job.is_silent,
+            unique: Unique {
+                features: own.features.iter().collect(),
+                kernels: named(&own.kernels),
+                kernel_count: count(&own.kernels),
+                tests: named(&own.tests),
+                test_count: count(&own.tests),
+            },
+            redundant: redundant.is_some(),
+            covered_by: redundant.map_or(&[], |it| &it.covered_by),
+            differs_in: redundant.map(|it| &it.differs_in),
+        }
+    }
+}
+
+pub async fn fleet(viewing: Viewing) -> Result<Response> {
+    let (survey, search) =
+        (viewing.app.service.survey(&viewing.view).await?, viewing.params.search());
+    let jobs = survey.jobs.iter().filter(|job| search.finds(&job.labels.to_string()));
+    let answer = Answer {
+        page: viewing.page(jobs).map(|job| JobItem::new(job, &survey.names)),
+        gaps: survey
+            .gaps
+            .iter()
+            .map(|it| GapItem { feature: &it.feature, kind: it.kind, text: &it.text })
+            .collect(),
+        features: (survey.features.iter())
+            .map(|it| ReachItem {
+                feature: &it.feature,
+                stage: it.stage,
+                machines: it.machines.0,
+                of_machines: it.machines.1,
+            })
+            .collect(),
+        actions: (survey.actions.iter())
+            .map(|it| ActionItem { text: &it.text, features: &it.features, kernels: it.kernels })
+            .collect(),
+    };
+    Ok(Json(answer).into_response())
+}

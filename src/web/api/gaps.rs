@@ -1,0 +1,99 @@
+//! Passes that prove nothing, tests that ran nowhere, and the kernels that one test ran.
+
+use std::collections::BTreeMap;
+
+use axum::Json;
+use axum::response::{IntoResponse, Response};
+use jiff::Timestamp;
+use serde::Serialize;
+
+use crate::analysis::never_ran::Reason;
+use crate::analysis::watching::reached;
+use crate::model::{FeatureCounts, Glob, Labels, Mode, ReportId};
+use crate::web::Result;
+use crate::web::paging::Page;
+use crate::web::viewing::Viewing;
+
+#[derive(Serialize)]
+struct VacuousAnswer<'a> {
+    #[serde(flatten)]
+    page: Page<VacuousItem<'a>>,
+    warnings: Vec<String>,
+}
+
+#[derive(Serialize)]
+struct VacuousItem<'a> {
+    target: &'a Labels,
+    why: String,
+    tests: Vec<&'a str>,
+}
+
+pub async fn vacuous(viewing: Viewing) -> Result<Response> {
+    let (selection, search) = (&viewing.view.selection, viewing.params.search());
+    let items = selection.vacuous_groups().into_iter().map(|group| VacuousItem {
+        target: group.target,
+        why: format!("passed, but {}", group.shortfall),
+        tests: group
+            .tests
+            .iter()
+            .map(|test| selection.names.name(*test))
+            .filter(|name| search.finds(name))
+            .collect(),
+    });
+    let page = viewing.page(items.filter(|item| !item.tests.is_empty()));
+    Ok(Json(VacuousAnswer { page, warnings: viewing.warnings() }).into_response())
+}
+
+#[derive(Serialize)]
+struct NeverRanItem<'a> {
+    test: &'a str,
+    reason: Reason,
+    missing: &'a [String],
+    /// When it last ran or, if it never has, when it first appeared.
+    since: Option<Timestamp>,
+    /// The report in which it last ran.
+    last_ran: Option<ReportId>,
+}
+
+pub async fn never_ran(viewing: Viewing) -> Result<Response> {
+    let tests = viewing.app.service.never_ran(&viewing.view).await?;
+    let page = viewing.never_ran(&tests)?.map(|it| NeverRanItem {
+        test: viewing.view.selection.names.name(it.test),
+        reason: it.reason,
+        missing: &it.missing,
+        since: it.since,
+        last_ran: it.last_ran.map(|stamp| stamp.report),
+    });
+    Ok(Json(page).into_response())
+}
+
+#[derive(Serialize)]
+struct ReachedItem<'a> {
+    target: &'a Labels,
+    mode: Mode,
+    /// The kernels that the result names.
+    named: &'a [String],
+    histograms: Vec<Watched<'a>>,
+}
+
+#[derive(Serialize)]
+struct Watched<'a> {
+    report: ReportId,
+    tests: Option<&'a Glob>,
+    kernels: &'a BTreeMap<String, FeatureCounts>,
+}
+
+pub async fn test_kernels(viewing: Viewing) -> Result<Response> {
+    let Viewing { app, view, params, .. } = &viewing;
+    let test = view.test(params.require("test")?)?;
+    let raws = app.service.histograms_for(view, test).await?;
+    let page = viewing.page(reached(&view.selection, test, &raws)).map(|it| ReachedItem {
+        target: &it.attempt.report.target,
+        mode: it.attempt.report.envelope().mode,
+        named: it.named,
+        histograms: (it.histograms.into_iter())
+            .map(|(report, it)| Watched { report, tests: it.tests.as_ref(), kernels: &it.kernels })
+            .collect(),
+    });
+    Ok(Json(page).into_response())
+}

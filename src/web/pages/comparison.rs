@@ -1,0 +1,67 @@
+use askama::Template;
+use axum::response::Response;
+
+use super::frame::{Frame, Link, Pager, html};
+use crate::analysis::comparison::{Change, Kind, Subject};
+use crate::analysis::plural;
+use crate::model::short_commit;
+use crate::web::Result;
+use crate::web::params::Params;
+use crate::web::viewing::{self, Viewing};
+
+#[derive(Template)]
+#[template(path = "comparison.html")]
+struct ComparisonPage<'a> {
+    frame: Frame,
+    params: &'a Params,
+    kept: Params,
+    headline: String,
+    is_ok: bool,
+    sides: String,
+    warnings: &'a [String],
+    rows: Vec<Row<'a>>,
+    pager: Pager,
+}
+
+struct Row<'a> {
+    change: &'a Change,
+    tone: &'static str,
+    subject: Link,
+}
+
+pub async fn page(viewing: Viewing) -> Result<Response> {
+    let Viewing { app, view, links, params, .. } = &viewing;
+    let comparison = app.service.compare(view, params.get("base")).await?;
+    if viewing.wants_markdown()? {
+        return Ok(viewing::markdown(viewing.comparison_as_markdown(&comparison)));
+    }
+    let page = viewing.changes(&comparison)?;
+    let rows = page.items.iter().map(|change| {
+        let href = match (&change.subject, change.kind) {
+            (Subject::Test(name), _) => links.test(name),
+            (Subject::Kernel(_), Kind::KernelVanished) => links.page("/kernels"),
+            (Subject::Kernel(kernel), _) => links.kernel(kernel),
+            (Subject::Target(_), Kind::TargetMissing) => links.path("/fleet"),
+            (Subject::Target(labels), _) => links.reports_of(labels),
+        };
+        let tone = match change.kind {
+            _ if change.is_blocking() => "fail",
+            Kind::Fixed | Kind::KernelGained => "pass",
+            _ => "unknown",
+        };
+        Row { change, tone, subject: Link::new(change.subject.name(), href) }
+    });
+    let [base, head] = [&comparison.base, &comparison.head]
+        .map(|it| it.as_deref().map_or("nothing", short_commit));
+    html(&ComparisonPage {
+        frame: Frame::of_view(&viewing, "/compare", "/compare", "Compare"),
+        params,
+        kept: links.selection.keeping(|name| name != "commit" && name != "pr"),
+        headline: comparison.headline(),
+        is_ok: comparison.blocking() == 0,
+        sides: format!("{head} against {base}, on {}", plural(comparison.compared, "target")),
+        warnings: &comparison.warnings,
+        rows: rows.collect(),
+        pager: Pager::new(&viewing, "/compare", &page, "Changes"),
+    })
+}

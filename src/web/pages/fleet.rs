@@ -1,0 +1,191 @@
+//! Targets against features, and what each job is for.
+
+use askama::Template;
+use axum::Form;
+use axum::response::{Redirect, Response};
+use itertools::Itertools;
+use serde::Deserialize;
+
+use super::frame::{Frame, Link, age, html};
+use crate::analysis::draft::describe_machine;
+use crate::analysis::fleet::{Gap, GapKind, Job, Offer, Reach, Survey};
+use crate::analysis::kernels::advice::some_of;
+use crate::analysis::markdown::{self, code};
+use crate::analysis::plural;
+use crate::model::{Mode, NameId};
+use crate::web::Result;
+use crate::web::auth::Admin;
+use crate::web::links::Links;
+use crate::web::params::{Params, bad};
+use crate::web::viewing::{self, Reading, Viewing};
+
+const MOST_NAMES: usize = 2;
+
+#[derive(Template)]
+#[template(path = "fleet.html")]
+struct FleetPage<'a> {
+    frame: Frame,
+    survey: &'a Survey,
+    gaps: Vec<(&'static str, Vec<&'a Gap>)>,
+    rows: Vec<JobRow<'a>>,
+    legend: [Mark; 7],
+    retire: String,
+}
+
+struct JobRow<'a> {
+    job: &'a Job,
+    target: Link,
+    marks: Vec<Mark>,
+    machines: Vec<String>,
+    age: String,
+    worth: Vec<String>,
+    /// Its labels in JSON, for the form that retires it.
+    key: String,
+}
+
+/// One square of the picture.
+struct Mark {
+    class: &'static str,
+    sign: String,
+    meaning: &'static str,
+}
+
+impl From<Offer> for Mark {
+    fn from(offer: Offer) -> Self {
+        let (class, sign, meaning) = match offer {
+            Offer::Always => ("always", "●", "has it"),
+            Offer::Sometimes { .. } => ("sometimes", "◐", "has it on some draws"),
+            Offer::Emulated => ("emulated", "e", "emulated"),
+            Offer::Compiled => ("compiled", "c", "only compiled for"),
+            Offer::SwitchedOff => ("off", "off", "switched off"),
+            Offer::Unknown => ("unknown", "?", "not stated"),
+            Offer::Absent => ("absent", "·", "lacks it"),
+        };
+        let sign = match offer {
+            Offer::Sometimes { draws, of: of @ 1.. } => format!("{}%", 100 * draws / of),
+            _ => sign.to_owned(),
+        };
+        Self { class, sign, meaning }
+    }
+}
+
+pub async fn page(viewing: Viewing) -> Result<Response> {
+    let Viewing { app, view, links, .. } = &viewing;
+    let survey = app.service.survey(view).await?;
+    let rows = survey.jobs.iter().map(|job| JobRow {
+        job,
+        target: Link::new(&job.labels, links.report(job.last_report)),
+        marks: survey.features.iter().map(|it| job.offer(&it.feature).into()).collect(),
+        machines: machines(job),
+        age: age(job.last_seen, view.selection.now),
+        worth: worth(job, &survey),
+        key: serde_json::to_string(&job.labels).unwrap_or_default(),
+    });
+    if viewing.wants_markdown()? {
+        return Ok(viewing::markdown(as_markdown(&survey, rows)));
+    }
+    let gaps = survey
+        .gaps
+        .chunk_by(|a, b| a.kind == b.kind)
+        .map(|gaps| (gap_title(gaps[0].kind), gaps.iter().collect()));
+    let sometimes = Offer::Sometimes { draws: 1, of: 2 };
+    html(&FleetPage {
+        frame: Frame::of_view(&viewing, "/fleet", "/fleet", "Fleet"),
+        survey: &survey,
+        gaps: gaps.collect(),
+        rows: rows.collect(),
+        legend: [
+            Offer::Always,
+            sometimes,
+            Offer::Emulated,
+            Offer::Compiled,
+            Offer::SwitchedOff,
+            Offer::Unknown,
+            Offer::Absent,
+        ]
+        .map(Mark::from),
+        retire: links.path("/targets/retire"),
+    })
+}
+
+fn gap_title(kind: GapKind) -> &'static str {
+    match kind {
+        GapKind::NoMachine => "On no machine",
+        GapKind::OneMachine => "On one machine",
+        GapKind::NeverOff => "Never switched off",
+    }
+}
+
+fn machines(job: &Job) -> Vec<String> {
+    let draws: usize = job.cpus.iter().map(|(_, draws)| draws).sum();
+    if job.cpus.len() > 1 {
+        return job
+            .cpus
+            .iter()
+            .map(|(cpu, own)| format!("{cpu}: {own} of {draws} draws"))
+            .collect();
+    }
+    let described =
+        job.setups.iter().map(|(envelope, _)| match (describe_machine(envelope), envelope.mode) {
+            (machine, Mode::Emulated) => format!("emulated: {machine}"),
+            (machine, _) if machine.is_empty() => "not stated".to_owned(),
+            (machine, _) => machine,
+        });
+    let idle = if job.compiles.is_some() { "only compiles" } else { "executes nothing" };
+    described.unique().pad_using(1, |_| idle.to_owned()).collect()
+}
+
+/// What a job alone contributes, or why it is redundant.
+fn worth(Job { contribution: own, .. }: &Job, survey: &Survey) -> Vec<String> {
+    if let Some(redundant) = &own.redundant {
+        let others = some_of(&redundant.covered_by.iter().collect_vec());
+        let differs = (!redundant.differs_in.is_empty())
+            .then(|| format!("It differs in {}.", redundant.differs_in));
+        return [format!("Redundant: its tests, kernels and features are those of {others}.")]
+            .into_iter()
+            .chain(differs)
+            .collect();
+    }
+    let named = |ids: &[NameId], noun| {
+        let (names, more) = (
+            ids.iter().take(MOST_NAMES).map(|id| survey.names.name(*id)),
+            if ids.len() > MOST_NAMES { ", …" } else { "" },
+        );
+        (!ids.is_empty())
+            .then(|| format!("{}: {}{more}", plural(ids.len(), noun), names.format(", ")))
+    };
+    let features = (!own.features.is_empty()).then(|| own.features.reduced().titles());
+    [features, named(&own.kernels, "kernel"), named(&own.tests, "test")]
+        .into_iter()
+        .flatten()
+        .collect()
+}
+
+fn as_markdown<'a>(survey: &Survey, rows: impl Iterator<Item = JobRow<'a>>) -> String {
+    let features = survey.features.iter().map(|reach: &Reach| code(reach.feature.title()));
+    let rows = rows.map(|row| {
+        [code(&row.target.text)]
+            .into_iter()
+            .chain(row.marks.into_iter().map(|mark| mark.sign))
+            .collect()
+    });
+    let gaps = survey.gaps.iter().map(|gap| format!("- {}\n", code(&gap.text)));
+    let table = markdown::table(["target".to_owned()].into_iter().chain(features).collect(), rows);
+    format!("{table}\n{}", gaps.format(""))
+}
+
+#[derive(Deserialize)]
+pub struct Retired {
+    labels: String,
+}
+
+pub async fn retire(
+    _: Admin,
+    Reading { app, project, .. }: Reading,
+    Form(Retired { labels }): Form<Retired>,
+) -> Result<Redirect> {
+    app.service
+        .retire(&project, &serde_json::from_str(&labels).map_err(|why| bad("labels", why))?)
+        .await?;
+    Ok(Redirect::to(&Links::new(&project.name, &Params::default()).page("/fleet")))
+}

@@ -1,0 +1,89 @@
+//! The worklist's lines about kernels.
+
+use itertools::Itertools;
+
+use super::{Line, Section};
+use crate::analysis::kernels::{Coverage, Verdict, advice};
+use crate::analysis::plural;
+use crate::analysis::worklist::{self, Gap};
+use crate::web::links::Links;
+use crate::web::pages::frame::Link;
+
+pub(super) fn kernel_section(
+    coverage: &Coverage,
+    links: &Links,
+    title: &'static str,
+    verdict: Verdict,
+) -> Section {
+    let mut last_action = None;
+    let line = |Gap { feature, cause, kernels, advice }| {
+        let action = advice.first().cloned();
+        let is_same =
+            action.is_some() && std::mem::replace(&mut last_action, action.clone()) == action;
+        let (name, title) =
+            feature.as_ref().map_or(("", "no feature"), |it| (it.name(), it.title()));
+        let reason = kernels[0].ruling.reason.map_or("", |reason| reason.word());
+        let href = match kernels[..] {
+            [only] => links.kernel(only.kernel()),
+            _ => links.to(
+                "/kernels",
+                &[("verdict", verdict.word()), ("reason", reason), ("feature", name)],
+            ),
+        };
+        Line {
+            count: plural(kernels.len(), "kernel"),
+            subjects: vec![Link::new(title, href)],
+            advice: if is_same { vec!["The same step closes this too".to_owned()] } else { advice },
+            cause,
+            ..Line::default()
+        }
+    };
+    let lines = worklist::gaps(coverage, verdict).into_iter().map(line);
+    Section::new(title, verdict.word(), lines, links.to("/kernels", &[("verdict", verdict.word())]))
+}
+
+/// What is not known well enough.
+pub(super) fn evidence_section(coverage: &Coverage, links: &Links) -> Section {
+    let major = || coverage.major();
+    let unknown = || major().filter(|judged| judged.ruling.verdict == Verdict::Unknown);
+    let unmeasured = unknown()
+        .flat_map(|judged| coverage.targets(&judged.ruling))
+        .sorted()
+        .dedup()
+        .collect_vec();
+    let unknown_advice = (!unmeasured.is_empty())
+        .then(|| format!("Upload a histogram of all tests from {}", advice::some_of(&unmeasured)));
+    let lines = [
+        (
+            coverage.vanished.len(),
+            "vanished",
+            ("", ""),
+            "the newest build no longer holds them",
+            None,
+        ),
+        (
+            major().filter(|it| it.ruling.stale).count(),
+            "stale",
+            ("stale", "true"),
+            "the evidence is old, or the code has changed",
+            None,
+        ),
+        (
+            unknown().count(),
+            "unknown",
+            ("verdict", "unknown"),
+            "a pass does not tell which code ran",
+            unknown_advice,
+        ),
+    ];
+    let lines = lines.into_iter().filter(|(count, ..)| *count > 0).map(
+        |(count, word, filter, cause, advice)| Line {
+            count: plural(count, "kernel"),
+            subjects: vec![Link::new(word, links.to("/kernels", &[filter]))],
+            cause: cause.to_owned(),
+            advice: Vec::from_iter(advice),
+            ..Line::default()
+        },
+    );
+    Section::new("Not known", "unknown", lines, links.page("/kernels"))
+}

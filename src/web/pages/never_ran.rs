@@ -1,0 +1,54 @@
+use askama::Template;
+use axum::response::Response;
+
+use super::frame::{Frame, Link, Pager, age, chips, html};
+use crate::analysis::markdown::{self, code};
+use crate::analysis::never_ran::Reason;
+use crate::web::Result;
+use crate::web::viewing::{self, Viewing};
+
+#[derive(Template)]
+#[template(path = "never_ran.html")]
+struct NeverRanPage {
+    frame: Frame,
+    reasons: Vec<(Link, bool)>,
+    rows: Vec<Row>,
+    pager: Pager,
+}
+
+struct Row {
+    test: Link,
+    why: String,
+    age: String,
+    last_ran: Option<Link>,
+}
+
+pub async fn page(viewing: Viewing) -> Result<Response> {
+    let Viewing { app, view, links, .. } = &viewing;
+    let tests = app.service.never_ran(view).await?;
+    let page = viewing.never_ran(&tests)?;
+    let rows = page.items.iter().map(|it| {
+        let name = view.selection.names.name(it.test);
+        Row {
+            test: Link::new(name, links.test(name)),
+            why: it.describe(),
+            age: it.since.map(|since| age(since, view.selection.now)).unwrap_or_default(),
+            last_ran: it
+                .last_ran
+                .map(|it| Link::new(it.time().strftime("%Y-%m-%d"), links.report(it.report))),
+        }
+    });
+    if viewing.wants_markdown()? {
+        let rows = rows.map(|row| vec![code(&row.test.text), code(&row.why), row.age]);
+        return Ok(viewing::markdown(markdown::table(
+            ["test", "why", "for"].map(String::from).to_vec(),
+            rows,
+        )));
+    }
+    html(&NeverRanPage {
+        frame: Frame::of_view(&viewing, "/never-ran", "/never-ran", "Ran nowhere"),
+        reasons: chips(&viewing, "/never-ran", "reason", Reason::ALL.iter().map(|it| it.word())),
+        rows: rows.collect(),
+        pager: Pager::new(&viewing, "/never-ran", &page, "Tests"),
+    })
+}

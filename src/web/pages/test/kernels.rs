@@ -1,0 +1,72 @@
+//! Which kernels a test ran on each target.
+
+use std::collections::BTreeMap;
+
+use itertools::Itertools;
+
+use crate::analysis::watching::Reached;
+use crate::model::Mode;
+use crate::web::links::Links;
+use crate::web::pages::frame::Link;
+
+const MOST_KERNELS: usize = 30;
+
+pub struct KernelRow {
+    pub target: String,
+    pub is_emulated: bool,
+    /// Each with the features that executed in it.
+    pub kernels: Vec<(Link, String)>,
+    pub remark: String,
+}
+
+/// None, unless some target measured this test more closely than its whole job.
+pub fn rows(reached: &[Reached], links: &Links) -> Vec<KernelRow> {
+    if reached.iter().all(|it| it.named.is_empty() && it.histograms.is_empty()) {
+        return Vec::new();
+    }
+    reached.iter().unique_by(|it| it.attempt.report.position).map(|it| row(it, links)).collect()
+}
+
+fn row(reached: &Reached, links: &Links) -> KernelRow {
+    let mut kernels: BTreeMap<_, _> =
+        reached.named.iter().map(|name| (name, "named by the result".to_owned())).collect();
+    for (_, histogram) in &reached.histograms {
+        kernels.extend(histogram.kernels.iter().map(|(name, counts)| {
+            let executed = counts.executed().reduced();
+            (name, if executed.is_empty() { "entered".to_owned() } else { executed.titles() })
+        }));
+    }
+    let shared = reached
+        .histograms
+        .iter()
+        .filter_map(|(_, it)| it.tests.as_ref())
+        .filter(|it| !it.is_literal());
+    let remarks = [
+        kernels
+            .len()
+            .checked_sub(MOST_KERNELS)
+            .filter(|more| *more > 0)
+            .map(|more| format!("and {more} more")),
+        Some(shared.unique().join(", "))
+            .filter(|it| !it.is_empty())
+            .map(|it| format!("measured over all of {it}")),
+        kernels.is_empty().then(|| {
+            match (reached.histograms.is_empty(), reached.whole_job.is_empty()) {
+                (false, _) => "its histogram names no kernel".to_owned(),
+                (true, false) => "measured only for the whole job".to_owned(),
+                (true, true) => "not measured".to_owned(),
+            }
+        }),
+    ];
+    let link = |(name, how): (&String, String)| {
+        // A histogram also names functions that are no kernels, which have no page of their own.
+        (Link::new(name, links.to("/kernels", &[("q", name)])), how)
+    };
+    let report = reached.attempt.report;
+    KernelRow {
+        target: report.target.to_string(),
+        is_emulated: report.envelope().mode == Mode::Emulated,
+        kernels: kernels.into_iter().take(MOST_KERNELS).map(link).collect(),
+        remark: remarks.into_iter().flatten().join("; "),
+    }
+}
