@@ -75,14 +75,21 @@ impl Cache {
 
     /// The value under `key`. `make` gives it with its rough size in bytes, and runs only once for
     /// requests that arrive together.
-    pub async fn get<T: Any + Send + Sync>(
+    pub fn get<T: Any + Send + Sync>(
         &self,
         key: Key,
         make: impl Future<Output = Result<(T, usize)>>,
-    ) -> Result<Arc<T>> {
-        let make =
-            async { make.await.map(|(value, bytes)| Entry { value: Arc::new(value), bytes }) };
-        let entry = self.0.get_or_insert_async(&key, make).await?;
-        entry.value.downcast().map_err(|_| Error::internal("one cache key was used for two types"))
+    ) -> impl Future<Output = Result<Arc<T>>> {
+        // Answers are made from answers. Unboxed, each future would hold all those below it.
+        let make = Box::pin(make);
+        async move {
+            let make =
+                async { make.await.map(|(value, bytes)| Entry { value: Arc::new(value), bytes }) };
+            let entry = self.0.get_or_insert_async(&key, make).await?;
+            entry
+                .value
+                .downcast()
+                .map_err(|_| Error::internal("one cache key was used for two types"))
+        }
     }
 }
