@@ -13,6 +13,10 @@ mod testing;
 mod tracker;
 mod web;
 
+/// Reading results is mostly small allocations, and a server's threads hand large ones to each other.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> std::process::ExitCode {
     cli::run()
 }

@@ -37,6 +37,8 @@ CREATE TABLE reports (
     target_id BIGINT NOT NULL REFERENCES targets ON DELETE CASCADE,
     revision BIGINT NOT NULL,
     withdrawn_revision BIGINT,
+    -- Its files and results are gone. Its evidence is not.
+    is_expired BIGINT NOT NULL DEFAULT 0,
     -- 'key:…' or 'content:…'. Withdrawing clears it, so that the upload can be sent again.
     upload_key TEXT,
     content_hash TEXT NOT NULL,
@@ -63,6 +65,7 @@ CREATE INDEX reports_of_test_jobs ON reports (target_id) WHERE is_test_job = 1;
 CREATE INDEX reports_by_commit ON reports (project_id, commit_name, run_name);
 CREATE INDEX reports_by_line ON reports (project_id, line, id);
 CREATE INDEX reports_by_time ON reports (project_id, started_at);
+CREATE INDEX reports_to_expire ON reports (project_id, started_at) WHERE is_expired = 0;
 
 -- A report's statuses, values, notes and evidence, each a versioned blob.
 CREATE TABLE report_blobs (
@@ -100,17 +103,4 @@ CREATE TABLE rollups (
     body BLOB NOT NULL,
     PRIMARY KEY (target_id, line, setup)
 );
-
--- Secrets are stored as their SHA-256.
-CREATE TABLE tokens (
-    id INTEGER PRIMARY KEY AUTOINCREMENT,
-    name TEXT NOT NULL UNIQUE,
-    hash TEXT NOT NULL UNIQUE
-);
-
-CREATE TABLE sessions (
-    hash TEXT PRIMARY KEY,
-    -- The token that signed in. The session ends when that stops being valid.
-    token_hash TEXT NOT NULL,
-    expires_at BIGINT NOT NULL
-);
+CREATE INDEX rollups_by_report ON rollups (report_id);

@@ -33,7 +33,9 @@ pub struct NeverRan {
 pub fn never_ran(selection: &Selection, rows: &[Row], fleet: &Fleet) -> Vec<NeverRan> {
     // A job that broke off or did not report has not shown that it would leave a test out.
     let is_cut = |it: &&Selected| {
-        it.presence == Presence::Absent || it.envelope().outcome != Outcome::Complete
+        it.presence == Presence::Absent
+            || it.header.expired
+            || it.envelope().outcome != Outcome::Complete
     };
     let cut: Vec<_> = selection.reports.iter().map(AsRef::as_ref).filter(is_cut).collect();
     let has_cut_run = |setup: &&Setup| cut.iter().any(|it| it.envelope().labels == *setup.target());

@@ -49,7 +49,7 @@ impl ServerError {
 
 pub struct Client {
     http: reqwest::blocking::Client,
-    /// The project's API, ending in a slash.
+    /// The server's or the project's API, ending in a slash.
     base: Url,
     token: Option<String>,
     retries: u32,
@@ -64,15 +64,23 @@ impl Connection {
             .filter(|token| !token.is_empty() && !token.starts_with("$("))
     }
 
+    pub fn project(&self) -> Option<&str> {
+        self.project.as_deref().filter(|project| !project.is_empty())
+    }
+
+    /// A client of the project's routes.
     pub fn open(&self) -> Result<Client> {
-        let given = |value: &Option<String>| value.clone().filter(|value| !value.is_empty());
-        let server =
-            given(&self.server).context("name the server with --server or ISACOV_SERVER")?;
+        let client = self.open_server()?;
         let project =
-            given(&self.project).context("name the project with --project or ISACOV_PROJECT")?;
-        Project::check_name(&project).map_err(|why| anyhow!(why))?;
-        let base =
-            Url::parse(&format!("{}/api/v1/projects/{project}/", server.trim_end_matches('/')));
+            self.project().context("name the project with --project or ISACOV_PROJECT")?;
+        Project::check_name(project).map_err(|why| anyhow!(why))?;
+        Ok(Client { base: client.base.join(&format!("projects/{project}/"))?, ..client })
+    }
+
+    pub fn open_server(&self) -> Result<Client> {
+        let server = self.server.as_deref().filter(|server| !server.is_empty());
+        let server = server.context("name the server with --server or ISACOV_SERVER")?;
+        let base = Url::parse(&format!("{}/api/v1/", server.trim_end_matches('/')));
         let base = base.ok().filter(|url| ["http", "https"].contains(&url.scheme()));
         let base = base.context("the server's address must begin with http:// or https://")?;
 
@@ -95,6 +103,10 @@ impl Connection {
 }
 
 impl Client {
+    pub fn without_retries(self) -> Self {
+        Self { retries: 0, ..self }
+    }
+
     /// Sends a request that is safe to repeat. `complete` adds its body and headers for each try.
     pub fn send(
         &self,

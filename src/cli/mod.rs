@@ -2,23 +2,33 @@
 
 mod check;
 mod client;
+mod copy;
 mod serve;
 mod settings;
+mod token;
 mod upload;
 
+use std::io::Write;
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 
 /// Which kernels has no machine ever executed, and why do these machines disagree?
 #[derive(Parser)]
 #[command(name = "isacov", version)]
 enum Command {
-    Serve(serve::Serve),
+    Serve(Box<serve::Serve>),
     Upload(Box<upload::Upload>),
     #[command(subcommand)]
     Settings(settings::Settings),
     Check(check::Check),
+    #[command(subcommand)]
+    Token(token::Token),
+    Copy(copy::Copy),
+    /// Print a shell's completions for these commands.
+    Completions {
+        shell: clap_complete::Shell,
+    },
 }
 
 /// Bad usage or input. clap exits with the same code.
@@ -33,11 +43,20 @@ pub fn run() -> ExitCode {
         Command::Upload(upload) => upload.run().map(done),
         Command::Settings(settings) => settings.run().map(done),
         Command::Check(check) => check.run(),
+        Command::Token(token) => token.run().map(done),
+        Command::Copy(copy) => copy.run().map(done),
+        Command::Completions { shell } => print_completions(shell).map(done),
     };
     outcome.unwrap_or_else(|error| {
         eprintln!("isacov: {}", printable(&format!("{error:#}")));
         ExitCode::from(if error.is::<client::ServerError>() { SERVER_FAILED } else { BAD_INPUT })
     })
+}
+
+fn print_completions(shell: clap_complete::Shell) -> anyhow::Result<()> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Command::command(), "isacov", &mut script);
+    Ok(std::io::stdout().write_all(&script)?)
 }
 
 fn warn(warning: &str) {

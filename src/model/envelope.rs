@@ -1,6 +1,7 @@
 use std::fmt;
 
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Dimensions, Labels, Machine, words};
@@ -24,13 +25,14 @@ words! {
 }
 
 /// Where, when and on what a report was made.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Envelope {
     pub commit: String,
     pub branch: Option<String>,
     pub pr: Option<u64>,
     pub run: Option<String>,
     pub url: Option<String>,
+    #[schemars(with = "String")]
     pub started_at: Timestamp,
     pub labels: Labels,
     pub machine: Machine,

@@ -26,6 +26,8 @@ pub struct Header {
     pub position: Position,
     /// Someone retired its target after it arrived.
     pub retired: bool,
+    /// `keep_days` has taken its files and results.
+    pub expired: bool,
 }
 
 /// What views need to know of a report's contents without reading them.

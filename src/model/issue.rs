@@ -21,6 +21,7 @@ pub struct KnownIssue {
     /// What each test observed when the issue was recorded. `None` is an attempt that printed no value.
     pub seen: BTreeMap<String, Vec<Option<Value>>>,
     pub recorded_at: Timestamp,
+    pub recorded_by: String,
     /// Where its state can be read, if it is on the server's GitHub.
     pub github: Option<IssueNumber>,
     /// As the tracker last said.

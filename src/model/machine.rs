@@ -1,10 +1,11 @@
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Labels, StatedMachine};
 use crate::isa::{Arch, Cpu, Emulator, Feature, FeatureSet, Guest};
 
 /// What a report ran on.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Machine {
     pub arch: Option<Arch>,

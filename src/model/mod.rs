@@ -1,5 +1,6 @@
 //! The project's words as types. Nothing here does I/O.
 
+mod access;
 mod attempts;
 mod condition;
 mod digest;
@@ -23,6 +24,7 @@ mod status;
 mod value;
 mod word;
 
+pub use access::{Access, Action, Grant, Holder, Person, Role, RoleRule, Token};
 pub use attempts::{Attempts, Note, Notes, Tags};
 pub use condition::{Condition, Dimensions};
 pub use digest::{digest, digest_json};

@@ -1,25 +1,38 @@
 //! Who may do what. Secrets are compared by their hashes, so timing tells nothing of them.
 
+use std::sync::Arc;
+use std::time::Duration;
+
 use jiff::{SignedDuration, Timestamp};
 
 use super::{Error, Result, Service};
-use crate::model::{Project, digest};
-use crate::store::Store;
+use crate::model::{Access, Action, Grant, Holder, Person, Project, Role, Token, digest};
 
-pub const SESSION_LENGTH: SignedDuration = SignedDuration::from_hours(30 * 24);
+const TOKEN_SESSION: SignedDuration = SignedDuration::from_hours(30 * 24);
+/// Short, since the provider is not asked again whether someone still belongs to the team.
+const PERSON_SESSION: SignedDuration = SignedDuration::from_hours(12);
+/// A token's last use is this exact, so that most requests write nothing.
+const USE_PRECISION: SignedDuration = SignedDuration::from_mins(1);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Access {
-    Anonymous,
-    Admin,
+pub struct Session {
+    pub secret: String,
+    pub length: SignedDuration,
 }
 
-impl Access {
-    pub fn require_admin(self) -> Result<()> {
-        match self {
-            Self::Admin => Ok(()),
-            Self::Anonymous => Err(needs_token()),
+/// Refuses what `access` may not do in `project`; with none, what it may do in no project at all.
+/// The answer does not depend on whether the project exists.
+pub fn require(access: &Access, role: Role, project: Option<&str>) -> Result<()> {
+    let is_allowed =
+        project.map_or_else(|| access.allows_somewhere(role), |_| access.allows(role, project));
+    match &access.name {
+        _ if is_allowed => Ok(()),
+        Some(name) => {
+            let place = project.map_or("", |_| " in this project");
+            Err(Error::Forbidden(format!(
+                "this needs the role `{role}`{place}, which `{name}` does not have"
+            )))
         }
+        None => Err(needs_token()),
     }
 }
 
@@ -29,51 +42,50 @@ pub(super) fn needs_token() -> Error {
     )
 }
 
-/// The hash of the admin token, and the token itself if it was made just now.
-pub(super) async fn admin_token(
-    store: &Store,
-    configured: Option<String>,
-) -> Result<(String, Option<String>)> {
-    if let Some(token) = configured {
-        return Ok((digest(token), None));
-    }
-    let token = secret("isacov_")?;
-    let stored = store.ensure_token("admin", &digest(&token)).await?;
-    let is_new = stored == digest(&token);
-    Ok((stored, is_new.then_some(token)))
-}
-
 pub(super) fn secret(prefix: &str) -> Result<String> {
     let mut bytes = [0; 20];
     getrandom::fill(&mut bytes).map_err(Error::internal)?;
     Ok(format!("{prefix}{}", hex::encode(bytes)))
 }
 
+pub(super) fn action(who: &str, what: String) -> Action {
+    Action { at: Timestamp::now(), who: who.to_owned(), what }
+}
+
 impl Service {
-    pub fn authenticate(&self, token: &str) -> Result<Access> {
-        if digest(token.trim()) == self.admin_token_hash {
-            Ok(Access::Admin)
-        } else {
-            Err(Error::Unauthenticated("the token is not valid".to_owned()))
+    pub async fn authenticate(self: &Arc<Self>, token: &str) -> Result<Access> {
+        let access = self.access_by_token(&digest(token.trim())).await?;
+        access.ok_or_else(|| {
+            Error::Unauthenticated("the token is not valid, or was revoked".to_owned())
+        })
+    }
+
+    pub async fn sign_in_with_token(self: &Arc<Self>, token: &str) -> Result<Session> {
+        self.authenticate(token).await?;
+        self.open_session(&Holder::Token(digest(token.trim())), TOKEN_SESSION).await
+    }
+
+    pub async fn sign_in(&self, person: Person) -> Result<Session> {
+        if self.access_of(&person).grants.is_empty() {
+            let hint = if person.email.is_none() {
+                " The provider gave no verified e-mail address."
+            } else {
+                ""
+            };
+            return Err(Error::Forbidden(format!(
+                "{} has no role here. Ask whoever runs this server for one.{hint}",
+                person.name
+            )));
         }
+        self.open_session(&Holder::Person(person), PERSON_SESSION).await
     }
 
-    /// The secret of a new browser session.
-    pub async fn sign_in(&self, token: &str) -> Result<String> {
-        self.authenticate(token)?;
-        let (session, now) = (secret("")?, Timestamp::now());
-        self.store
-            .add_session(&digest(&session), &digest(token.trim()), now, now + SESSION_LENGTH)
-            .await?;
-        Ok(session)
-    }
-
-    pub async fn resume(&self, session: &str) -> Result<Access> {
-        let token_hash = self.store.session_token(&digest(session), Timestamp::now()).await?;
-        Ok(if token_hash.as_ref() == Some(&self.admin_token_hash) {
-            Access::Admin
-        } else {
-            Access::Anonymous
+    /// A session that has ended, or whose token was revoked, is anonymous.
+    pub async fn resume(self: &Arc<Self>, session: &str) -> Result<Access> {
+        Ok(match self.store.session(&digest(session), Timestamp::now()).await? {
+            Some(Holder::Token(hash)) => self.access_by_token(&hash).await?.unwrap_or_default(),
+            Some(Holder::Person(person)) => self.access_of(&person),
+            None => Access::default(),
         })
     }
 
@@ -81,11 +93,43 @@ impl Service {
         Ok(self.store.end_session(&digest(session)).await?)
     }
 
-    pub fn may_read_all(&self, access: Access) -> bool {
-        self.is_public || access == Access::Admin
+    pub fn may_read_all(&self, access: &Access) -> bool {
+        self.is_public || access.allows(Role::Read, None)
     }
 
-    pub(super) fn may_read(&self, access: Access, project: &Project) -> bool {
-        self.may_read_all(access) || project.settings.public
+    pub(super) fn may_read(&self, access: &Access, project: &Project) -> bool {
+        self.is_public || project.settings.public || access.allows(Role::Read, Some(&project.name))
+    }
+
+    async fn open_session(&self, holder: &Holder, length: SignedDuration) -> Result<Session> {
+        let (secret, now) = (secret("")?, Timestamp::now());
+        self.store.add_session(&digest(&secret), holder, now, now + length).await?;
+        Ok(Session { secret, length })
+    }
+
+    fn access_of(&self, person: &Person) -> Access {
+        let grants = self.role_rules.iter().filter_map(|rule| rule.grant_for(person));
+        Access { name: Some(person.name.clone()), grants: grants.collect() }
+    }
+
+    async fn access_by_token(self: &Arc<Self>, hash: &str) -> Result<Option<Access>> {
+        let access = |name, grant| Some(Access { name: Some(name), grants: vec![grant] });
+        if self.admin_token_hash.as_deref() == Some(hash) {
+            return Ok(access("admin".to_owned(), Grant { role: Role::Admin, project: None }));
+        }
+        let Some(token) = self.store.token(hash).await?.filter(|token| self.honours(token)) else {
+            return Ok(None);
+        };
+        self.note_use(&token).await;
+        Ok(access(token.name, token.grant))
+    }
+
+    /// A read must neither fail on a full disk nor wait long behind an upload, only to note this.
+    async fn note_use(self: &Arc<Self>, token: &Token) {
+        let (service, id, now) = (self.clone(), token.id, Timestamp::now());
+        if token.used_at.is_none_or(|then| now.duration_since(then) > USE_PRECISION) {
+            let noting = tokio::spawn(async move { service.store.note_token_use(id, now).await });
+            _ = tokio::time::timeout(Duration::from_millis(250), noting).await;
+        }
     }
 }

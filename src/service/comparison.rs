@@ -25,6 +25,14 @@ impl Service {
             ..head.scope.clone()
         };
         let base = self.view(head.project.clone(), scope).await?;
+        if let Some(report) =
+            [&base, head].iter().flat_map(|it| it.selection.present()).find(|it| it.header.expired)
+        {
+            let commit = report.envelope().short_commit();
+            return Err(Error::Invalid(format!(
+                "the results at `{commit}` have expired, and cannot be compared"
+            )));
+        }
         let today = TimeZone::UTC.to_datetime(Timestamp::now()).date();
         let make = async {
             let coverages = tokio::try_join!(

@@ -9,7 +9,7 @@ use super::access::secret;
 use super::{Error, Result, Service, Topic, View};
 use crate::analysis::draft::{BODY_CHARACTERS, TITLE_CHARACTERS};
 use crate::model::settings::{Tracker, TrackerKind};
-use crate::model::{KnownIssue, ProjectId, digest_json, limits};
+use crate::model::{Access, KnownIssue, ProjectId, digest_json, limits};
 use crate::store::{Claim, Turn};
 use crate::tracker::{self, Filed};
 
@@ -32,6 +32,7 @@ impl Service {
         self: &Arc<Self>,
         view: &View,
         Filing { topic, tracker, title, body }: Filing,
+        by: &Access,
     ) -> Result<(String, bool)> {
         let TrackerKind::GitHub { repo } = tracker.kind else {
             return Err(Error::Invalid(format!(
@@ -47,7 +48,7 @@ impl Service {
             .map_err(Error::Invalid)?;
         limits::check(body.chars().count(), BODY_CHARACTERS, "characters in a body")
             .map_err(Error::Invalid)?;
-        let issue = self.issue_about(view, &topic).await?;
+        let issue = self.issue_about(view, &topic, by).await?;
 
         // A task of its own, so that a browser that gives up cannot stop it half way.
         let (service, project) = (self.clone(), view.project.id);

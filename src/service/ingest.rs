@@ -8,7 +8,9 @@ use super::{Error, Result, Service, compute};
 use crate::formats::{self, UnpackError};
 use crate::model::evidence::names_in;
 use crate::model::limits::{self, excerpt};
-use crate::model::{Outcome, Project, Report, ReportId, Stated, Summary, digest, digest_json};
+use crate::model::{
+    Access, Outcome, Project, Report, ReportId, Stated, Summary, digest, digest_json,
+};
 use crate::store::{Inserted, NewReport, UploadIdentity};
 
 const MOST_WARNINGS: usize = 50;
@@ -36,12 +38,12 @@ struct Parsed {
 
 impl Service {
     /// Nothing is stored, not even the project, unless the whole upload is good.
-    pub async fn ingest(&self, project: &str, upload: Upload) -> Result<Receipt> {
-        Project::check_name(project).map_err(Error::Invalid)?;
+    pub async fn ingest(&self, name: &str, upload: Upload, by: &Access) -> Result<Receipt> {
+        Project::check_name(name).map_err(Error::Invalid)?;
         let Parsed { report, summary, identity, files } =
             compute(|| parse(upload, Timestamp::now())).await??;
-        let stored = self.store.ensure_project(project).await?;
-        let project = stored.id;
+        let stored = self.project_for(name, by).await?;
+        let (project, expires) = (stored.id, stored.settings.keep_days.is_some());
 
         let inserted = match self.store.find_upload(project, &identity).await? {
             Some(earlier) => earlier,
@@ -55,6 +57,9 @@ impl Service {
                 self.store.insert_report(project, &identity, new).await?
             }
         };
+        if expires {
+            self.expire_old_reports(name).await;
+        }
         match inserted {
             Inserted::New(id) => Ok(Receipt { id, is_new: true, summary }),
             Inserted::Again(id) => Ok(Receipt { id, is_new: false, summary }),

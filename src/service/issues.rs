@@ -6,11 +6,12 @@ use std::time::Duration;
 use itertools::Itertools;
 use jiff::Timestamp;
 
+use super::access::action;
 use super::{Error, Result, Service, Subject, Topic, View};
 use crate::analysis::kernels::Verdict;
 use crate::analysis::known::State;
 use crate::model::limits::{self, excerpt};
-use crate::model::{Glob, KnownIssue, Project, is_web_link};
+use crate::model::{Access, Glob, KnownIssue, Project, is_web_link};
 use crate::tracker;
 
 impl Service {
@@ -19,10 +20,12 @@ impl Service {
         &self,
         view: &View,
         Topic { subject, when }: &Topic,
+        by: &Access,
     ) -> Result<KnownIssue> {
         let issue = KnownIssue {
             when: when.clone(),
             recorded_at: Timestamp::now(),
+            recorded_by: by.who().to_owned(),
             ..KnownIssue::default()
         };
         match subject {
@@ -56,6 +59,7 @@ impl Service {
         topic: &Topic,
         url: &str,
         any_value: bool,
+        by: &Access,
     ) -> Result<(i64, bool)> {
         let url = url.trim();
         if !is_web_link(url) || url.contains(' ') || url.len() > limits::LABEL_BYTES {
@@ -68,14 +72,17 @@ impl Service {
             url: url.to_owned(),
             any_value,
             github: self.github.issue_at(url),
-            ..self.issue_about(view, topic).await?
+            ..self.issue_about(view, topic, by).await?
         };
         Ok(self.store.record_issue(view.project.id, issue).await?)
     }
 
-    pub async fn forget(&self, project: &Project, id: i64) -> Result<()> {
-        let found = self.store.forget_issue(project.id, id).await?;
-        found.then_some(()).ok_or_else(|| Error::NotFound(format!("there is no known issue {id}")))
+    pub async fn forget(&self, project: &Project, id: i64, by: &Access) -> Result<()> {
+        let missing = || Error::NotFound(format!("there is no known issue {id}"));
+        let issues = self.store.known_issues(project.id).await?;
+        let issue = issues.iter().find(|issue| issue.id == id).ok_or_else(missing)?;
+        let action = action(by.who(), format!("forgot {}", issue.url));
+        self.store.forget_issue(project.id, id, &action).await?.then_some(()).ok_or_else(missing)
     }
 
     /// Each known issue with its state. One about a kernel is stale once the kernel has run.
@@ -135,7 +142,9 @@ impl Service {
                     },
                 };
                 if is_closed != issue.is_closed {
-                    self.store.set_issue_closed(project.id, issue.id, is_closed).await?;
+                    let verb = if is_closed { "closed" } else { "reopened" };
+                    let action = action("GitHub", format!("{verb} {}", issue.url));
+                    self.store.set_issue_closed(project.id, issue.id, is_closed, &action).await?;
                 }
             }
         }

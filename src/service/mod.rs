@@ -12,11 +12,13 @@ mod ingest;
 mod issues;
 mod projects;
 mod reports;
+mod retention;
 mod select;
+mod tokens;
 mod trend;
 mod triage;
 
-pub use access::{Access, SESSION_LENGTH};
+pub use access::{Session, require};
 pub use drafts::{KernelName, Subject, Topic};
 pub use filing::Filing;
 pub use ingest::{Receipt, Upload};
@@ -24,15 +26,18 @@ pub use reports::{FullReport, Noted};
 pub use select::{Scope, View};
 pub use trend::Point;
 
-pub use crate::store::Database;
+use crate::model::{RoleRule, digest};
 use crate::store::{self, Store};
+pub use crate::store::{Database, copy};
 use crate::tracker::{self, GitHub, GitHubOptions};
 
 pub struct Service {
     store: Store,
     cache: cache::Cache,
     github: GitHub,
-    admin_token_hash: String,
+    /// Of the admin token that the operator configured.
+    admin_token_hash: Option<String>,
+    role_rules: Vec<RoleRule>,
     /// Anyone may read any project.
     is_public: bool,
 }
@@ -40,6 +45,7 @@ pub struct Service {
 pub struct Options {
     pub database: Database,
     pub admin_token: Option<String>,
+    pub role_rules: Vec<RoleRule>,
     pub is_public: bool,
     pub github: GitHubOptions,
 }
@@ -61,6 +67,8 @@ pub enum Error {
     Conflict(String),
     #[error("{0}")]
     Unauthenticated(String),
+    #[error("{0}")]
+    Forbidden(String),
     #[error(transparent)]
     Tracker(#[from] tracker::Error),
     #[error(transparent)]
@@ -83,19 +91,15 @@ impl Error {
 pub type Result<T> = std::result::Result<T, Error>;
 
 impl Service {
-    /// Also returns the admin token, if this start made it.
-    pub async fn start(options: Options) -> Result<(Self, Option<String>)> {
-        let store = Store::open(&options.database).await?;
-        let (admin_token_hash, new_token) =
-            access::admin_token(&store, options.admin_token).await?;
-        let service = Self {
-            store,
+    pub async fn start(options: Options) -> Result<Self> {
+        Ok(Self {
+            store: Store::open(&options.database).await?,
             cache: cache::Cache::new(),
             github: GitHub::new(options.github).map_err(Error::internal)?,
-            admin_token_hash,
+            admin_token_hash: options.admin_token.map(digest),
+            role_rules: options.role_rules,
             is_public: options.is_public,
-        };
-        Ok((service, new_token))
+        })
     }
 
     pub async fn check_health(&self) -> Result<()> {

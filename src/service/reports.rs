@@ -1,8 +1,9 @@
 //! Single reports: reading and withdrawing them.
 
+use super::access::action;
 use super::{Error, Result, Service, View};
 use crate::analysis::selection::Attempt;
-use crate::model::{Header, Histogram, NameId, Note, Project, ReportId, Side, Status};
+use crate::model::{Access, Header, Histogram, NameId, Note, Project, ReportId, Side, Status};
 use crate::store::UploadedFile;
 
 pub struct FullReport {
@@ -36,7 +37,7 @@ impl Service {
         header: &Header,
         most: usize,
     ) -> Result<Vec<(String, Status)>> {
-        let attempts = self.attempts(header.id).await?;
+        let attempts = self.attempts(header).await?;
         let names = self.store.names(project.id).await?;
         let failing = attempts.iter().filter(|(_, status)| status.side() == Some(Side::Failing));
         let shown = |test| {
@@ -68,13 +69,20 @@ impl Service {
         id: ReportId,
         part: i64,
     ) -> Result<(String, Vec<u8>)> {
-        self.header(project, id).await?;
+        if self.header(project, id).await?.expired {
+            return Err(Error::NotFound(format!("the files of report {id} have expired")));
+        }
         let file = self.store.uploaded_file(id, part).await?;
         file.ok_or_else(|| Error::NotFound(format!("report {id} has no file {part}")))
     }
 
-    pub async fn withdraw(&self, project: &Project, id: ReportId) -> Result<()> {
-        self.store.withdraw_report(project.id, id).await?.then_some(()).ok_or_else(|| no_report(id))
+    pub async fn withdraw(&self, project: &Project, id: ReportId, by: &Access) -> Result<()> {
+        let action = action(by.who(), format!("withdrew report {id}"));
+        self.store
+            .withdraw_report(project.id, id, &action)
+            .await?
+            .then_some(())
+            .ok_or_else(|| no_report(id))
     }
 
     /// Every attempt at a test in a view.

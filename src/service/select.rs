@@ -11,7 +11,7 @@ use crate::analysis::known::applies;
 use crate::analysis::rows::{Row, rows};
 use crate::analysis::selection::{Presence, Selected, Selection};
 use crate::model::limits::excerpt;
-use crate::model::{Attempts, Condition, Header, Labels, Line, Mark, Project, ReportId};
+use crate::model::{Attempts, Condition, Header, Labels, Line, Mark, Project};
 use crate::store::{Among, Head};
 
 /// What a reader asks to see. With nothing set: the default branch's newest runs.
@@ -107,7 +107,7 @@ impl Service {
         let mut reports = Vec::new();
         for mut header in headers {
             header.position.ahead = !default_lines.contains(&header.envelope.line());
-            let attempts = self.attempts(header.id).await?;
+            let attempts = self.attempts(&header).await?;
             let is_test_job = header.summary.is_test_job
                 || expected.get(&header.envelope.labels).is_some_and(|head| head.is_test_job);
             reports.push(Selected::new(
@@ -132,6 +132,13 @@ impl Service {
         let selection =
             compute(move || Selection::new(reports, names, settings, issues, now)).await?;
         Ok((self.with_vacuous(project, Selection { is_latest, ..selection }).await?, bytes))
+    }
+
+    /// The reports of the default view.
+    pub(super) async fn latest_headers(&self, project: &Project) -> Result<Vec<Header>> {
+        let (lines, among) = (project.default_lines(), Among::default());
+        let heads = self.live_heads(project, project.revision, &lines, among).await?;
+        self.newest_runs(project, project.revision, &heads, &lines, among).await
     }
 
     /// Liveness is measured within the lines, so that an old branch still has a matrix.
@@ -254,7 +261,11 @@ impl Service {
         }
     }
 
-    pub(super) async fn attempts(&self, report: ReportId) -> Result<Arc<Attempts>> {
+    pub(super) async fn attempts(&self, header: &Header) -> Result<Arc<Attempts>> {
+        if header.expired {
+            return Ok(Arc::default());
+        }
+        let report = header.id;
         let make = async {
             let attempts = self.store.attempts(report).await?;
             let bytes = weigh(&attempts);

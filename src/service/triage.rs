@@ -85,7 +85,7 @@ impl Service {
             let View { project, whole, scope, .. } = view;
             let mut reports = Vec::new();
             for header in self.recent_headers(view).await? {
-                let attempts = self.attempts(header.id).await?;
+                let attempts = self.attempts(&header).await?;
                 reports.push(Selected::new(header, attempts, Presence::TestJob));
             }
             let bytes = reports.iter().map(|report| 4096 + weigh(&report.attempts)).sum();

@@ -14,7 +14,7 @@ const STATUSES: &str = "statuses";
 const VALUES: &str = "values";
 const TAGS: &str = "tags";
 const NOTES: &str = "notes";
-const EVIDENCE: &str = "evidence";
+pub(super) const EVIDENCE: &str = "evidence";
 
 pub struct UploadedFile {
     pub name: String,

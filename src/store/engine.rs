@@ -7,11 +7,11 @@ use std::time::Duration;
 
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use sqlx::any::AnyPoolOptions;
-use sqlx::migrate::MigrateError;
+use sqlx::migrate::{MigrateError, Migrator};
 use sqlx::{Any, AnyConnection, Connection, Executor, Transaction};
 use tokio::sync::{Mutex, MutexGuard};
 
-use super::{Error, Result, Store};
+use super::{Error, Query, Result, Store};
 
 #[derive(Clone, Debug)]
 pub enum Database {
@@ -42,16 +42,41 @@ impl fmt::Display for Database {
     }
 }
 
-/// `FULL` puts each commit on disk before it is acknowledged.
-const SQLITE_PRAGMAS: &str = "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL";
+impl Database {
+    pub(super) fn migrator(&self) -> Migrator {
+        match self {
+            Self::Sqlite(_) => sqlx::migrate!("migrations/sqlite"),
+            Self::Postgres(_) => sqlx::migrate!("migrations/postgres"),
+        }
+    }
+}
+
+impl From<MigrateError> for Error {
+    fn from(error: MigrateError) -> Self {
+        match error {
+            MigrateError::VersionMissing(_) => Self::TooNew,
+            other => Self::Migration(other),
+        }
+    }
+}
+
+/// `FULL` puts each commit on disk before it is acknowledged. The limit shrinks the log again after a large upload.
+const SQLITE_PRAGMAS: &str =
+    "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 8388608";
 
 impl Store {
-    /// Connects, and brings the schema up to date.
+    /// Connects, and brings the schema up to date. Replicas that start together take turns at that.
     pub async fn open(database: &Database) -> Result<Self> {
+        let store = Self::connect(database, true).await?;
+        database.migrator().run(&store.pool).await?;
+        Ok(store)
+    }
+
+    pub(super) async fn connect(database: &Database, may_create: bool) -> Result<Self> {
         sqlx::any::install_default_drivers();
         let options =
-            AnyPoolOptions::new().max_connections(10).acquire_timeout(Duration::from_secs(10));
-        let (url, migrator, options, sqlite_writer) = match database {
+            AnyPoolOptions::new().max_connections(10).acquire_timeout(Duration::from_secs(5));
+        let (url, options, sqlite_writer) = match database {
             Database::Sqlite(path) => {
                 // By way of `.`, so that `:memory:` and `file:…` are plain names.
                 let path = PathBuf::from(".").join(path);
@@ -60,21 +85,14 @@ impl Store {
                 let options = options.test_before_acquire(false).after_connect(|connection, _| {
                     Box::pin(async move { connection.execute(SQLITE_PRAGMAS).await.map(drop) })
                 });
-                let migrator = sqlx::migrate!("migrations/sqlite");
-                (format!("sqlite:{path}?mode=rwc"), migrator, options, Some(Mutex::new(())))
+                let mode = if may_create { "rwc" } else { "rw" };
+                (format!("sqlite:{path}?mode={mode}"), options, Some(Mutex::new(())))
             }
-            Database::Postgres(url) => {
-                (url.clone(), sqlx::migrate!("migrations/postgres"), options, None)
-            }
+            Database::Postgres(url) => (url.clone(), options, None),
         };
         // A pool would retry until it timed out, and hide the reason.
         AnyConnection::connect(&url).await?.close().await?;
-        let pool = options.connect(&url).await?;
-        migrator.run(&pool).await.map_err(|error| match error {
-            MigrateError::VersionMissing(_) => Error::TooNew,
-            other => Error::Migration(other),
-        })?;
-        Ok(Self { pool, sqlite_writer, names: Default::default() })
+        Ok(Self { pool: options.connect(&url).await?, sqlite_writer, names: Default::default() })
     }
 
     pub async fn close(&self) {
@@ -84,6 +102,22 @@ impl Store {
     pub async fn ping(&self) -> Result<()> {
         sqlx::query("SELECT 1 FROM projects LIMIT 1").execute(&self.pool).await?;
         Ok(())
+    }
+
+    /// A transaction that sees the database as it was at its first read, whatever is written meanwhile.
+    pub(super) async fn begin_snapshot(&self) -> Result<Transaction<'static, Any>> {
+        let begin = if self.sqlite_writer.is_some() {
+            "BEGIN"
+        } else {
+            "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
+        };
+        Ok(self.pool.begin_with(begin).await?)
+    }
+
+    pub(super) async fn write_one(&self, query: Query<'_>) -> Result<()> {
+        let mut write = self.begin_write().await?;
+        query.execute(&mut *write).await?;
+        write.commit().await
     }
 
     pub(super) async fn begin_write(&self) -> Result<Write<'_>> {

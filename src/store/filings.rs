@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 
 use super::projects::raise_revision;
-use super::{Error, Result, Store, issues};
+use super::{Result, Store, issues, time};
 use crate::model::{KnownIssue, ProjectId};
 
 pub struct Claim<'a> {
@@ -63,9 +63,7 @@ impl Store {
             Some((.., busy_until, None)) if busy_until > now.as_microsecond() => {
                 return Ok(Turn::Wait);
             }
-            Some((_, marker, started_at, ..)) => {
-                (marker, Some(Timestamp::from_microsecond(started_at).map_err(Error::encoding)?))
-            }
+            Some((_, marker, started_at, ..)) => (marker, Some(time(started_at)?)),
             None => (marker.to_owned(), None),
         };
         sqlx::query(
@@ -90,7 +88,7 @@ impl Store {
         let mut write = self.begin_write().await?;
         raise_revision(&mut write, claim.project).await?;
         let id = match filed {
-            Some(issue) => Some(issues::record(&mut write, claim.project, issue).await?.0),
+            Some(issue) => Some(issues::record(&mut write, claim.project, issue, "filed").await?.0),
             None => None,
         };
         sqlx::query("UPDATE filings SET busy_until = 0, known_issue_id = $3 WHERE project_id = $1 AND subject_hash = $2")

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use sqlx::FromRow;
 
-use super::{Error, Result, Store};
+use super::{Error, Result, Store, time};
 use crate::model::{Header, Line, Mark, Position, ProjectId, ReportId, digest_json};
 
 /// A query for headers, from the reports `r` and their targets `t`.
@@ -11,7 +11,7 @@ macro_rules! select_headers {
     ($columns:literal, $($rest:expr),+) => {
         concat!(
             "SELECT r.id, r.envelope, r.summary, r.commit_at, r.commit_revision, r.run_at, r.run_revision,
-                    r.revision, t.retired_revision", $columns, " FROM ", $($rest),+
+                    r.revision, r.is_expired, t.retired_revision", $columns, " FROM ", $($rest),+
         )
     };
 }
@@ -45,6 +45,7 @@ pub(super) struct HeaderRow {
     run_at: i64,
     run_revision: i64,
     revision: i64,
+    is_expired: i64,
     retired_revision: i64,
 }
 
@@ -62,6 +63,7 @@ impl TryFrom<HeaderRow> for Header {
                 run: Mark { at: row.run_at, id: row.run_revision },
             },
             retired: row.revision <= row.retired_revision,
+            expired: row.is_expired != 0,
         })
     }
 }
@@ -255,6 +257,6 @@ impl Store {
         .bind(revision)
         .fetch_optional(&self.pool)
         .await?;
-        at.map(Timestamp::from_microsecond).transpose().map_err(Error::encoding)
+        at.map(time).transpose()
     }
 }

@@ -2,8 +2,8 @@ use itertools::Itertools;
 use sqlx::AnyConnection;
 
 use super::projects::raise_revision;
-use super::{Result, Store, blob};
-use crate::model::{KnownIssue, ProjectId};
+use super::{Result, Store, actions, blob};
+use crate::model::{Action, KnownIssue, ProjectId};
 
 impl Store {
     pub async fn known_issues(&self, project: ProjectId) -> Result<Vec<KnownIssue>> {
@@ -14,43 +14,28 @@ impl Store {
     pub async fn record_issue(&self, project: ProjectId, issue: KnownIssue) -> Result<(i64, bool)> {
         let mut write = self.begin_write().await?;
         raise_revision(&mut write, project).await?;
-        let recorded = record(&mut write, project, issue).await?;
+        let recorded = record(&mut write, project, issue, "linked").await?;
         write.commit().await?;
         Ok(recorded)
     }
 
     /// `false` if there is no such issue.
-    pub async fn forget_issue(&self, project: ProjectId, id: i64) -> Result<bool> {
-        self.change_issue(
-            project,
-            sqlx::query("DELETE FROM known_issues WHERE project_id = $1 AND id = $2")
-                .bind(project.0)
-                .bind(id),
-        )
-        .await
+    pub async fn forget_issue(&self, project: ProjectId, id: i64, action: &Action) -> Result<bool> {
+        let query = sqlx::query("DELETE FROM known_issues WHERE project_id = $1 AND id = $2");
+        self.change(project, query.bind(project.0).bind(id), action).await
     }
 
+    /// Of several replicas that see the same change, one records it.
     pub async fn set_issue_closed(
         &self,
         project: ProjectId,
         id: i64,
         is_closed: bool,
-    ) -> Result<bool> {
+        action: &Action,
+    ) -> Result<()> {
         let query =
-            sqlx::query("UPDATE known_issues SET is_closed = $3 WHERE project_id = $1 AND id = $2");
-        self.change_issue(project, query.bind(project.0).bind(id).bind(i64::from(is_closed))).await
-    }
-
-    async fn change_issue(
-        &self,
-        project: ProjectId,
-        query: sqlx::query::Query<'_, sqlx::Any, sqlx::any::AnyArguments>,
-    ) -> Result<bool> {
-        let mut write = self.begin_write().await?;
-        raise_revision(&mut write, project).await?;
-        let done = query.execute(&mut *write).await?;
-        write.commit().await?;
-        Ok(done.rows_affected() > 0)
+            sqlx::query("UPDATE known_issues SET is_closed = $2 WHERE id = $1 AND is_closed <> $2");
+        self.change(project, query.bind(id).bind(i64::from(is_closed)), action).await.map(drop)
     }
 }
 
@@ -69,11 +54,19 @@ pub(super) async fn all(
         .collect()
 }
 
+/// `verb` tells how the issue came to be known.
 pub(super) async fn record(
     write: &mut AnyConnection,
     project: ProjectId,
     issue: KnownIssue,
+    verb: &str,
 ) -> Result<(i64, bool)> {
+    let action = Action {
+        at: issue.recorded_at,
+        who: issue.recorded_by.clone(),
+        what: format!("{verb} {}", issue.url),
+    };
+    actions::record(write, project, &action).await?;
     let Some(mut stored) =
         all(write, project).await?.into_iter().find(|stored| stored.is_same_as(&issue))
     else {

@@ -3,9 +3,10 @@
 //! Queries go through sqlx's `Any` driver, so nothing is checked at compile time, and every test
 //! runs on both engines. Bind integers as `i64` only: PostgreSQL keeps a statement's first types.
 
-mod access;
+mod actions;
 mod blob;
 mod contents;
+mod copy;
 mod engine;
 mod filings;
 mod headers;
@@ -13,15 +14,20 @@ mod issues;
 mod names;
 mod projects;
 mod reports;
+mod retention;
 mod rollups;
+mod sessions;
 mod tallies;
+mod tokens;
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
+use jiff::Timestamp;
 use sqlx::AnyPool;
 
 pub use contents::UploadedFile;
+pub use copy::copy;
 pub use engine::Database;
 pub use filings::{Claim, Turn};
 pub use headers::{Among, Head};
@@ -43,6 +49,10 @@ pub enum Error {
     Database(#[from] sqlx::Error),
     #[error("the database was written by a newer isacov; upgrade this one")]
     TooNew,
+    #[error("it is no isacov database ({0})")]
+    NotIsacov(Box<sqlx::Error>),
+    #[error("it is not empty; copy to a new database")]
+    NotEmpty,
     #[error("cannot migrate the database: {0}")]
     Migration(sqlx::migrate::MigrateError),
     #[error("stored data cannot be read or written: {0}")]
@@ -56,3 +66,9 @@ impl Error {
 }
 
 type Result<T> = std::result::Result<T, Error>;
+
+type Query<'q> = sqlx::query::Query<'q, sqlx::Any, sqlx::any::AnyArguments>;
+
+fn time(microseconds: i64) -> Result<Timestamp> {
+    Timestamp::from_microsecond(microseconds).map_err(Error::encoding)
+}

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use sqlx::AnyConnection;
 
 use super::projects::raise_revision;
-use super::{Error, Result, Store, blob};
+use super::{Result, Store, blob, time};
 use crate::model::{Names, ProjectId};
 
 impl Store {
@@ -72,11 +72,15 @@ impl Store {
         for (first_id, seen_at, batch) in batches {
             // Another task may have added this batch meanwhile.
             if first_id == names.len() as i64 {
-                let seen_at = Timestamp::from_microsecond(seen_at).map_err(Error::encoding)?;
+                let seen_at = time(seen_at)?;
                 Arc::make_mut(names).add_batch(blob::unpack(&batch)?, seen_at);
             }
         }
         Ok(names.clone())
+    }
+
+    pub(super) fn forget_names(&self, project: ProjectId) {
+        self.names.lock().unwrap_or_else(PoisonError::into_inner).remove(&project);
     }
 
     fn known_names(&self, project: ProjectId) -> Arc<Names> {

@@ -1,7 +1,7 @@
 use sqlx::{AnyConnection, FromRow};
 
-use super::{Error, Result, Store};
-use crate::model::{Labels, Project, ProjectId, digest_json};
+use super::{Error, Query, Result, Store, actions};
+use crate::model::{Action, Labels, Project, ProjectId, digest_json};
 
 #[derive(FromRow)]
 struct ProjectRow {
@@ -63,32 +63,58 @@ impl Store {
         project: ProjectId,
         settings: &str,
         is_sample: bool,
+        action: &Action,
     ) -> Result<()> {
-        let mut write = self.begin_write().await?;
-        raise_revision(&mut write, project).await?;
-        sqlx::query("UPDATE projects SET settings = $2, is_sample = $3 WHERE id = $1")
-            .bind(project.0)
-            .bind(settings)
-            .bind(i64::from(is_sample))
-            .execute(&mut *write)
-            .await?;
-        write.commit().await
+        let query = sqlx::query("UPDATE projects SET settings = $2, is_sample = $3 WHERE id = $1");
+        let query = query.bind(project.0).bind(settings).bind(i64::from(is_sample));
+        self.change(project, query, action).await.map(drop)
     }
 
     /// Retires a target until it reports again. `false` if there is no such target.
-    pub async fn retire_target(&self, project: ProjectId, labels: &Labels) -> Result<bool> {
+    pub async fn retire_target(
+        &self,
+        project: ProjectId,
+        labels: &Labels,
+        action: &Action,
+    ) -> Result<bool> {
+        let query = sqlx::query(
+            "UPDATE targets SET retired_revision = (SELECT revision FROM projects WHERE id = $1)
+             WHERE project_id = $1 AND hash = $2",
+        );
+        self.change(project, query.bind(project.0).bind(digest_json(labels)), action).await
+    }
+
+    /// Its tokens go too, or the next upload with one would make it again.
+    pub async fn delete_project(&self, project: &Project) -> Result<()> {
         let mut write = self.begin_write().await?;
-        let revision = raise_revision(&mut write, project).await?;
-        let done = sqlx::query(
-            "UPDATE targets SET retired_revision = $3 WHERE project_id = $1 AND hash = $2",
-        )
-        .bind(project.0)
-        .bind(digest_json(labels))
-        .bind(revision)
-        .execute(&mut *write)
-        .await?;
+        sqlx::query("DELETE FROM projects WHERE id = $1")
+            .bind(project.id.0)
+            .execute(&mut *write)
+            .await?;
+        sqlx::query("DELETE FROM tokens WHERE project = $1")
+            .bind(&project.name)
+            .execute(&mut *write)
+            .await?;
         write.commit().await?;
-        Ok(done.rows_affected() > 0)
+        self.forget_names(project.id);
+        Ok(())
+    }
+
+    /// An action that takes one statement. `false`, and no action, if that changes no row.
+    pub(super) async fn change(
+        &self,
+        project: ProjectId,
+        query: Query<'_>,
+        action: &Action,
+    ) -> Result<bool> {
+        let mut write = self.begin_write().await?;
+        raise_revision(&mut write, project).await?;
+        if query.execute(&mut *write).await?.rows_affected() == 0 {
+            return Ok(false);
+        }
+        actions::record(&mut write, project, action).await?;
+        write.commit().await?;
+        Ok(true)
     }
 }
 

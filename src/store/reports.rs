@@ -9,10 +9,10 @@ use super::contents::{Encoded, insert_lists};
 use super::headers::line_key;
 use super::projects::raise_revision;
 use super::rollups::{self, Slot};
-use super::{Error, Result, Store};
+use super::{Error, Result, Store, actions};
 use crate::model::evidence::{Catalog, Evidence, Lists, RawEvidence, SetupKey};
 use crate::model::{
-    Attempts, Envelope, Header, KernelList, Line, Mark, Names, Position, ProjectId, Report,
+    Action, Attempts, Envelope, Header, KernelList, Line, Mark, Names, Position, ProjectId, Report,
     ReportId, Summary, digest_json,
 };
 
@@ -131,7 +131,7 @@ impl Store {
             query.bind(project.0).bind(branch).execute(&mut *write).await?;
         }
 
-        let header = Header { id, envelope, summary, position, retired: false };
+        let header = Header { id, envelope, summary, position, retired: false, expired: false };
         // Any branch may become the default one, but no pull request can.
         if !matches!(line, Line::PullRequest(_)) {
             let slot = |setup| Slot { target, line: line_key(&line), setup };
@@ -153,7 +153,12 @@ impl Store {
     }
 
     /// Takes a report and its evidence out of every view. `false` if it is not there.
-    pub async fn withdraw_report(&self, project: ProjectId, id: ReportId) -> Result<bool> {
+    pub async fn withdraw_report(
+        &self,
+        project: ProjectId,
+        id: ReportId,
+        action: &Action,
+    ) -> Result<bool> {
         let mut write = self.begin_write().await?;
         let revision = raise_revision(&mut write, project).await?;
         let row: Option<(i64, String, Option<String>, i64, String)> = sqlx::query_as(
@@ -168,6 +173,7 @@ impl Store {
         .await?;
         let Some((target, line, setup, declares_kernels, commit)) = row else { return Ok(false) };
 
+        actions::record(&mut write, project, action).await?;
         redate(&mut write, project, &commit).await?;
         sqlx::query(
             "UPDATE projects SET first_branch = (

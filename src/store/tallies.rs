@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::{Error, Result, Store};
+use super::{Error, Result, Store, time};
 use crate::model::{Header, Project, ProjectId};
 
 impl Store {
@@ -52,7 +52,7 @@ impl Store {
         let rows: Vec<(String, i64, String)> =
             query.bind(project.0).bind(most as i64).fetch_all(&self.pool).await?;
         let decode = |(commit, at, counts): (String, i64, String)| {
-            let at = Timestamp::from_microsecond(at).map_err(Error::encoding)?;
+            let at = time(at)?;
             Ok((commit, at, serde_json::from_str(&counts).map_err(Error::encoding)?))
         };
         rows.into_iter().map(decode).collect()

@@ -1,46 +1,44 @@
-//! Who is asking: a bearer token, or a browser's session.
+//! Who is asking, by a bearer token or a browser's session, and whether they may.
 
-use axum::extract::FromRequestParts;
+use axum::Extension;
+use axum::body::{Body, to_bytes};
+use axum::extract::{FromRequestParts, RawPathParams, Request, State};
 use axum::http::request::Parts;
-use axum::http::{HeaderMap, header};
+use axum::http::{HeaderMap, StatusCode, header};
+use axum::middleware::{self, Next};
+use axum::response::Response;
+use axum::routing::MethodRouter;
 use cookie::{Cookie, SameSite};
+use jiff::SignedDuration;
 
-use super::{App, Problem, Result};
-use crate::service::{Access, SESSION_LENGTH};
+use super::params::Params;
+use super::{App, BODY_BYTES, Problem, Result};
+use crate::model::{Access, Role, digest};
+use crate::service::{self, Error};
 
-const SESSION_COOKIE: &str = "isacov_session";
+pub const SESSION_COOKIE: &str = "isacov_session";
 
+#[derive(Clone, Default)]
 pub struct Visitor {
     pub access: Access,
-    /// The secret of the browser's session, if it has one.
+    /// The secret of the browser's session, if that is how it is known.
     pub session: Option<String>,
     /// The server's address as this visitor knows it.
     pub origin: String,
 }
 
-impl Default for Visitor {
-    fn default() -> Self {
-        Self { access: Access::Anonymous, session: None, origin: String::new() }
-    }
-}
-
 impl Visitor {
     pub async fn identify(app: &App, headers: &HeaderMap) -> Result<Self> {
         let text = |name: &str| headers.get(name).and_then(|value| value.to_str().ok());
-        let cookies =
-            headers.get_all(header::COOKIE).iter().filter_map(|value| value.to_str().ok());
-        let session =
-            cookies.flat_map(Cookie::split_parse).flatten().find(|it| it.name() == SESSION_COOKIE);
-        let session = session.map(|cookie| cookie.value().to_owned());
         // Other schemes belong to a proxy in front of the server.
-        let bearer =
-            text("authorization").and_then(|value| value.split_once(' ').or(Some((value, ""))));
-        let access =
-            match (bearer.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")), &session) {
-                (Some((_, token)), _) => app.service.authenticate(token)?,
-                (None, Some(session)) => app.service.resume(session).await?,
-                (None, None) => Access::Anonymous,
-            };
+        let credentials =
+            text("authorization").map(|value| value.split_once(' ').unwrap_or((value, "")));
+        let bearer = credentials.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
+        let (access, session) = match (bearer, cookie(headers, SESSION_COOKIE)) {
+            (Some((_, token)), _) => (app.service.authenticate(token).await?, None),
+            (None, Some(session)) => (app.service.resume(&session).await?, Some(session)),
+            (None, None) => Default::default(),
+        };
         let origin = app.url.clone().unwrap_or_else(|| {
             let scheme = if text("x-forwarded-proto") == Some("https") { "https" } else { "http" };
             let is_host = |host: &&str| {
@@ -48,39 +46,70 @@ impl Visitor {
             };
             format!("{scheme}://{}", text("host").filter(is_host).unwrap_or("localhost"))
         });
-        Ok(Self { access, session, origin })
+        Ok(Self { session: session.filter(|_| access.name.is_some()), access, origin })
     }
 
-    /// The `Set-Cookie` value that starts a session, or with `None` ends it.
-    pub fn session_cookie(&self, session: Option<String>) -> String {
-        let seconds = if session.is_some() { SESSION_LENGTH.as_secs() } else { 0 };
-        let cookie = Cookie::build((SESSION_COOKIE, session.unwrap_or_default()))
+    /// What a form holds, to show that this server gave it to this session.
+    pub fn form_token(&self) -> Option<String> {
+        self.session.as_ref().map(|session| digest(format!("form {session}")))
+    }
+
+    /// A `Set-Cookie` value. A `length` of zero removes the cookie.
+    pub fn set_cookie(&self, name: &str, value: &str, length: SignedDuration) -> String {
+        let cookie = Cookie::build((name, value))
             .path("/")
             .http_only(true)
             .same_site(SameSite::Lax)
             .secure(self.origin.starts_with("https:"))
-            .max_age(cookie::time::Duration::seconds(seconds));
+            .max_age(cookie::time::Duration::seconds(length.as_secs()));
         cookie.to_string()
     }
+}
+
+pub fn cookie(headers: &HeaderMap, name: &str) -> Option<String> {
+    let lines = headers.get_all(header::COOKIE).iter().filter_map(|value| value.to_str().ok());
+    let found = lines.flat_map(Cookie::split_parse).flatten().find(|cookie| cookie.name() == name);
+    found.map(|cookie| cookie.value().to_owned())
+}
+
+/// Gives each request its [`Visitor`]. A session may write only through a form of this server.
+pub async fn identify(State(app): State<App>, request: Request, next: Next) -> Result<Response> {
+    let (mut parts, mut body) = request.into_parts();
+    let visitor = Visitor::identify(&app, &parts.headers).await?;
+    tracing::Span::current().record("who", visitor.access.who());
+    if let Some(expected) = visitor.form_token().filter(|_| !parts.method.is_safe()) {
+        let too_large =
+            |_| Error::TooLarge(format!("the form is over the limit of {} MiB", BODY_BYTES >> 20));
+        let form = to_bytes(body, BODY_BYTES).await.map_err(too_large)?;
+        if digest(Params::parse(str::from_utf8(&form).ok()).text("csrf")) != digest(expected) {
+            let detail = "this form is not from your session: go back, load the page again, and send it once more";
+            return Err(Problem::new(StatusCode::FORBIDDEN, detail));
+        }
+        body = Body::from(form);
+    }
+    parts.extensions.insert(visitor);
+    Ok(next.run(Request::from_parts(parts, body)).await)
+}
+
+/// Lets through only those who have `role` in the project of the path, before any body is read.
+pub fn needs(role: Role, handler: MethodRouter<App>) -> MethodRouter<App> {
+    let check = async |State(role): State<Role>,
+                       Extension(visitor): Extension<Visitor>,
+                       path: RawPathParams,
+                       request: Request,
+                       next: Next| {
+        let project = path.iter().find(|(name, _)| *name == "project").map(|(_, project)| project);
+        service::require(&visitor.access, role, project)?;
+        Result::Ok(next.run(request).await)
+    };
+    handler.route_layer(middleware::from_fn_with_state(role, check))
 }
 
 impl FromRequestParts<App> for Visitor {
     type Rejection = Problem;
 
-    async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self> {
-        Self::identify(app, &parts.headers).await
-    }
-}
-
-/// A visitor who may write. Others are refused before their body is read.
-pub struct Admin(pub Visitor);
-
-impl FromRequestParts<App> for Admin {
-    type Rejection = Problem;
-
-    async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self> {
-        let visitor = Visitor::identify(app, &parts.headers).await?;
-        visitor.access.require_admin()?;
-        Ok(Self(visitor))
+    async fn from_request_parts(parts: &mut Parts, _: &App) -> Result<Self> {
+        let visitor = parts.extensions.get().cloned();
+        Ok(visitor.ok_or_else(|| Error::internal("a route lies outside of `identify`"))?)
     }
 }

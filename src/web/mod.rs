@@ -1,54 +1,85 @@
 //! HTTP: the API and the pages, both thin, over the same answers.
 
+mod admission;
 mod api;
 mod auth;
 mod badge;
 mod drafting;
 mod links;
+mod oidc;
 mod pages;
 mod paging;
 mod params;
 mod problem;
+mod telemetry;
 mod viewing;
 
+use std::num::NonZeroU16;
 use std::sync::Arc;
+use std::time::Duration;
 
-use axum::extract::State;
-use axum::http::{HeaderValue, header};
+use axum::extract::{DefaultBodyLimit, State};
+use axum::http::{HeaderValue, StatusCode, header};
 use axum::routing::get;
 use axum::{Router, middleware};
-use tokio::sync::Semaphore;
 use tower_http::catch_panic::CatchPanicLayer;
 use tower_http::compression::{CompressionLayer, CompressionLevel};
 use tower_http::csrf::CsrfLayer;
+use tower_http::request_id::{MakeRequestUuid, PropagateRequestIdLayer, SetRequestIdLayer};
 use tower_http::set_header::SetResponseHeaderLayer;
+use tower_http::timeout::TimeoutLayer;
 
 use crate::service::{Error, Service};
+use admission::Admission;
+pub use oidc::{OidcOptions, Provider};
 use problem::Problem;
+use telemetry::Metrics;
 
-/// Uploads that are held in memory at once. Others wait their turn.
-const CONCURRENT_UPLOADS: usize = 4;
+/// Of any request but an upload.
+const BODY_BYTES: usize = 8 << 20;
+const REQUEST_TIME: Duration = Duration::from_secs(120);
 
-const CONTENT_SECURITY_POLICY: &str = "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; connect-src 'self'; base-uri 'none'; frame-ancestors 'none'";
+const CONTENT_SECURITY_POLICY: &str = "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; \
+                                       connect-src 'self'; base-uri 'none'; frame-ancestors 'none'";
 
-#[derive(Clone)]
-struct App {
-    service: Arc<Service>,
+pub struct Options {
     /// The server's public address, if the operator stated it.
-    url: Option<String>,
-    uploads: Arc<Semaphore>,
+    pub url: Option<String>,
+    pub most_uploads: NonZeroU16,
+    pub provider: Option<Provider>,
 }
+
+struct Shared {
+    service: Arc<Service>,
+    url: Option<String>,
+    provider: Option<Provider>,
+    admission: Admission,
+    metrics: Metrics,
+}
+
+type App = Arc<Shared>;
 
 type Result<T> = std::result::Result<T, Problem>;
 
-pub fn router(service: Arc<Service>, url: Option<String>) -> Router {
-    let app = App { service, url, uploads: Arc::new(Semaphore::new(CONCURRENT_UPLOADS)) };
+pub fn router(service: Arc<Service>, Options { url, most_uploads, provider }: Options) -> Router {
+    let app = Arc::new(Shared {
+        service,
+        url,
+        provider,
+        admission: Admission::new(most_uploads),
+        metrics: Metrics::new(),
+    });
     let set =
         |name, value| SetResponseHeaderLayer::if_not_present(name, HeaderValue::from_static(value));
+    // A request meets the last layer first.
     Router::new()
+        .merge(api::routes())
+        .merge(pages::routes().route_layer(time_limit()))
+        .route_layer(middleware::from_fn_with_state(app.clone(), auth::identify))
         .route("/healthz", get(health))
-        .nest("/api/v1", api::routes())
-        .merge(pages::routes())
+        .route("/metrics", get(telemetry::metrics))
+        .route("/static/{file}", get(pages::assets::file))
+        .layer(DefaultBodyLimit::max(BODY_BYTES))
         .layer(CsrfLayer::new())
         .layer(CatchPanicLayer::custom(|_| problem::respond(Error::internal("a handler panicked"))))
         .layer(middleware::from_fn_with_state(app.clone(), problem::render))
@@ -57,7 +88,14 @@ pub fn router(service: Arc<Service>, url: Option<String>) -> Router {
         .layer(set(header::REFERRER_POLICY, "same-origin"))
         .layer(set(header::CACHE_CONTROL, "private, no-cache"))
         .layer(CompressionLayer::new().quality(CompressionLevel::Fastest))
+        .layer(middleware::from_fn_with_state(app.clone(), telemetry::observe))
+        .layer(PropagateRequestIdLayer::x_request_id())
+        .layer(SetRequestIdLayer::x_request_id(MakeRequestUuid))
         .with_state(app)
+}
+
+fn time_limit() -> TimeoutLayer {
+    TimeoutLayer::with_status_code(StatusCode::REQUEST_TIMEOUT, REQUEST_TIME)
 }
 
 async fn health(State(app): State<App>) -> Result<&'static str> {

@@ -3,6 +3,7 @@
 
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Result;
@@ -25,7 +26,8 @@ pub struct Paging {
     pub after: Option<String>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "{T}Page")]
 pub struct Page<T> {
     pub items: Vec<T>,
     pub total: usize,
@@ -96,6 +98,11 @@ fn cursor(pinned: &Params, offset: usize, after: Option<String>) -> String {
 }
 
 impl<T> Page<T> {
+    /// A list that is never long enough to need pages.
+    pub fn whole(items: Vec<T>) -> Self {
+        Self { total: items.len(), items, next: None }
+    }
+
     pub fn map<U>(self, convert: impl FnMut(T) -> U) -> Page<U> {
         Page {
             items: self.items.into_iter().map(convert).collect(),

@@ -5,10 +5,11 @@ use axum::extract::{Request, State};
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
-use serde_json::json;
+use schemars::JsonSchema;
+use serde::Serialize;
 
 use super::auth::Visitor;
-use super::{App, pages};
+use super::{App, REQUEST_TIME, pages};
 use crate::service::Error;
 use crate::tracker;
 
@@ -20,6 +21,14 @@ pub struct Problem {
     retry_after: Option<u64>,
 }
 
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Problem")]
+pub struct ProblemBody {
+    title: &'static str,
+    status: u16,
+    detail: String,
+}
+
 impl Problem {
     pub fn new(status: StatusCode, detail: impl Into<String>) -> Self {
         Self { status, detail: detail.into(), retry_after: None }
@@ -27,6 +36,10 @@ impl Problem {
 
     pub fn bad_request(detail: impl Into<String>) -> Self {
         Self::new(StatusCode::BAD_REQUEST, detail)
+    }
+
+    pub fn retry_after(self, seconds: u64) -> Self {
+        Self { retry_after: Some(seconds), ..self }
     }
 
     pub fn title(&self) -> &'static str {
@@ -39,6 +52,7 @@ impl From<Error> for Problem {
         let status = match error {
             Error::Malformed(_) => StatusCode::BAD_REQUEST,
             Error::Unauthenticated(_) => StatusCode::UNAUTHORIZED,
+            Error::Forbidden(_) => StatusCode::FORBIDDEN,
             Error::NotFound(_) => StatusCode::NOT_FOUND,
             Error::Conflict(_) => StatusCode::CONFLICT,
             Error::TooLarge(_) => StatusCode::PAYLOAD_TOO_LARGE,
@@ -46,19 +60,15 @@ impl From<Error> for Problem {
             Error::Tracker(tracker::Error::NotAllowed(_)) => StatusCode::FORBIDDEN,
             Error::Tracker(tracker::Error::Rejected(_)) => StatusCode::UNPROCESSABLE_ENTITY,
             Error::Tracker(tracker::Error::RateLimited { seconds }) => {
-                return Self {
-                    retry_after: Some(seconds),
-                    ..Self::new(StatusCode::TOO_MANY_REQUESTS, error.to_string())
-                };
+                return Self::new(StatusCode::TOO_MANY_REQUESTS, error.to_string())
+                    .retry_after(seconds);
             }
             Error::Tracker(_) => StatusCode::BAD_GATEWAY,
             Error::Store(_) | Error::Internal(_) => {
                 tracing::error!("a request failed: {error}");
                 return if error.is_transient() {
-                    Self::new(
-                        StatusCode::SERVICE_UNAVAILABLE,
-                        "the database is not available; try again",
-                    )
+                    let detail = "the database is out of reach or out of room; try again";
+                    Self::new(StatusCode::SERVICE_UNAVAILABLE, detail).retry_after(5)
                 } else {
                     Self::new(
                         StatusCode::INTERNAL_SERVER_ERROR,
@@ -120,19 +130,31 @@ pub async fn render(State(app): State<App>, request: Request, next: Next) -> Res
         headers.get(header::ACCEPT).is_some_and(|it| it.as_bytes().starts_with(b"text/html"));
     if wants_page && !uri.path().starts_with("/api/") {
         parts.headers.remove(header::CONTENT_TYPE);
-        let visitor = Visitor::identify(&app, &headers).await.unwrap_or_default();
-        return (parts, pages::problem(&visitor, problem, &uri)).into_response();
+        // Asking a database that is down would double the wait.
+        let visitor = if problem.status.is_server_error() {
+            Visitor::default()
+        } else {
+            Visitor::identify(&app, &headers).await.unwrap_or_default()
+        };
+        return (parts, pages::problem(&app, &visitor, problem, &uri)).into_response();
     }
     parts
         .headers
         .insert(header::CONTENT_TYPE, HeaderValue::from_static("application/problem+json"));
-    let body = json!({"title": problem.title(), "status": problem.status.as_u16(), "detail": problem.detail});
+    let body = ProblemBody {
+        title: problem.title(),
+        status: problem.status.as_u16(),
+        detail: problem.detail,
+    };
     (parts, Json(body)).into_response()
 }
 
 fn describe(status: StatusCode, text: &str, path: &str) -> String {
     match status {
         _ if !text.is_empty() => text.to_owned(),
+        StatusCode::REQUEST_TIMEOUT => {
+            format!("the request took more than {} seconds", REQUEST_TIME.as_secs())
+        }
         StatusCode::METHOD_NOT_ALLOWED => format!("{path} does not take this method"),
         StatusCode::FORBIDDEN => "a page of another site may not send this request".to_owned(),
         _ => format!("there is nothing at {path}"),

@@ -13,15 +13,15 @@ use super::paging::{Page, Paging};
 use super::params::{Params, bad};
 use super::{App, Problem, Result};
 use crate::analysis::comparison::{self, Change, Comparison};
-use crate::analysis::export;
 use crate::analysis::flakes::{self, Flake};
 use crate::analysis::kernels::{Coverage, Judged, Reason, Verdict};
 use crate::analysis::known::State;
 use crate::analysis::matrix::Matrix;
 use crate::analysis::never_ran::{self, NeverRan};
 use crate::analysis::rows::{Row, Standing};
+use crate::analysis::{export, plural};
 use crate::isa::FeatureSet;
-use crate::model::{Condition, Glob, Header, KnownIssue, Project, words};
+use crate::model::{Action, Condition, Glob, Header, KnownIssue, Project, words};
 use crate::service::{Error, View, compute};
 
 #[derive(Deserialize)]
@@ -44,7 +44,7 @@ impl FromRequestParts<App> for Reading {
         let path = Path::<ProjectPath>::from_request_parts(parts, app).await;
         let name = path.map_err(|rejection| Problem::bad_request(rejection.body_text()))?.0.project;
         Ok(Self {
-            project: app.service.project(&name, visitor.access).await?,
+            project: app.service.project(&name, &visitor.access).await?,
             app: app.clone(),
             visitor,
         })
@@ -144,7 +144,15 @@ impl Viewing {
         let unknown = unknown
             .unique()
             .map(|key| format!("no report has `{key}`; the dimensions are: {}", known.join(", ")));
-        unknown.chain(self.view.whole.vacuous.warnings.iter().cloned()).collect()
+        let expired =
+            match self.view.selection.headers().iter().filter(|header| header.expired).count() {
+                0 => None,
+                count => Some(format!(
+                    "the results of {} have expired, and are shown as missing",
+                    plural(count, "report")
+                )),
+            };
+        unknown.chain(expired).chain(self.view.whole.vacuous.warnings.iter().cloned()).collect()
     }
 
     /// The tests that ran nowhere, and that `q` and `reason` ask for.
@@ -244,6 +252,14 @@ impl Viewing {
                 .any(|it| search.finds(it))
         });
         Ok(issues)
+    }
+
+    /// Who changed what, newest first.
+    pub async fn actions(&self) -> Result<Page<Action>> {
+        let (View { project, revision, .. }, paging) = (&self.view, &self.paging);
+        let (actions, total) =
+            self.app.service.actions(project, *revision, paging.offset, paging.limit).await?;
+        Ok(paging.page_of(&self.pinned(), actions, total))
     }
 
     /// The selection's reports; or with `all=true`, every report of the project, newest first.

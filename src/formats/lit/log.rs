@@ -77,7 +77,11 @@ pub fn read(lines: &mut Lines, part: &mut Part) -> Result<bool, ReadError> {
 fn cases_of_shard(output: &str) -> impl Iterator<Item = (String, String)> {
     output.split("Script:\n").filter_map(|case| {
         let found = pattern!(r"--gtest_filter=(\S+)\n--\n").captures(case)?;
-        Some((found[1].replacen('.', "/", 1), case[found.get_match().end()..].to_owned()))
+        // lit prints the case's console, and then each of its failures a second time.
+        let output = &case[found.get_match().end()..];
+        let first = pattern!(r"(?m)^(\S+:\d+): Failure$").captures(output);
+        let repeat = first.and_then(|first| output.find(&format!("\n{}\n", &first[1])));
+        Some((found[1].replacen('.', "/", 1), output[..repeat.unwrap_or(output.len())].to_owned()))
     })
 }
 

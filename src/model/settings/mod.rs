@@ -5,6 +5,7 @@ mod rules;
 mod tracker;
 
 use std::collections::HashMap;
+use std::num::NonZeroU32;
 use std::str::FromStr;
 
 use jiff::{SignedDuration, Timestamp};
@@ -28,6 +29,8 @@ pub struct Settings {
     pub silent_days: Days,
     pub stale_days: Days,
     pub live_days: Days,
+    /// How long files and results are kept. Absent: for ever.
+    pub keep_days: Option<NonZeroU32>,
     #[serde(rename = "tracker")]
     pub trackers: Vec<Tracker>,
     #[serde(rename = "label_from_name")]
@@ -51,6 +54,7 @@ impl Default for Settings {
             silent_days: Days(8),
             stale_days: Days(30),
             live_days: Days(90),
+            keep_days: None,
             trackers: Vec::new(),
             name_patterns: Vec::new(),
             lit_names: HashMap::new(),

@@ -5,7 +5,9 @@ mod reconvergence;
 
 use serde_json::Value;
 
+use super::access::action;
 use super::{Error, Result, Service, Upload};
+use crate::model::Access;
 
 struct Sample {
     name: &'static str,
@@ -20,14 +22,15 @@ impl Service {
         for Sample { name, settings, uploads } in [mlas::sample(), reconvergence::sample()] {
             let project = self.store.ensure_project(name).await?;
             if project.revision == 0 {
-                self.store.set_settings(project.id, settings, true).await?;
+                let action = action("the server", "made this sample".to_owned());
+                self.store.set_settings(project.id, settings, true, &action).await?;
             } else if !project.is_sample {
                 return Err(Error::Conflict(format!(
                     "the project `{name}` exists, and is no sample"
                 )));
             }
             for upload in uploads {
-                self.ingest(name, upload).await?;
+                self.ingest(name, upload, &Access::default()).await?;
             }
         }
         Ok(())

@@ -1,5 +1,6 @@
 use axum::Json;
 use axum::response::{IntoResponse, Response};
+use schemars::JsonSchema;
 use serde::Serialize;
 use serde_with::skip_serializing_none;
 
@@ -9,8 +10,8 @@ use crate::web::Result;
 use crate::web::paging::Page;
 use crate::web::viewing::{self, Viewing};
 
-#[derive(Serialize)]
-struct Answer<'a> {
+#[derive(Serialize, JsonSchema)]
+pub struct ComparisonAnswer<'a> {
     #[serde(flatten)]
     page: Page<ChangeItem<'a>>,
     /// Nothing blocks, on this page or any other.
@@ -27,7 +28,7 @@ struct Answer<'a> {
 }
 
 #[skip_serializing_none]
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct ChangeItem<'a> {
     kind: Kind,
     blocking: bool,
@@ -71,7 +72,7 @@ pub async fn compare(viewing: Viewing) -> Result<Response> {
     if viewing.wants_markdown()? {
         return Ok(viewing::markdown(summary));
     }
-    let answer = Answer {
+    let answer = ComparisonAnswer {
         page: viewing.changes(&comparison)?.map(ChangeItem::from),
         ok: comparison.blocking() == 0,
         base: comparison.base.as_deref(),

@@ -2,6 +2,7 @@ use std::collections::BTreeSet;
 
 use axum::Json;
 use axum::response::{IntoResponse, Response};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::incidents::CauseFields;
@@ -14,8 +15,8 @@ use crate::model::{Labels, Status};
 use crate::web::Result;
 use crate::web::viewing::Viewing;
 
-#[derive(Serialize)]
-struct Item<'a> {
+#[derive(Serialize, JsonSchema)]
+pub struct DivergenceItem<'a> {
     test: &'a str,
     max_ulp: Option<u64>,
     differences: BTreeSet<Kind>,
@@ -28,7 +29,7 @@ struct Item<'a> {
     stopped_early: bool,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct Group<'a> {
     status: Status,
     #[serde(flatten)]
@@ -64,7 +65,7 @@ pub async fn divergences(viewing: Viewing) -> Result<Response> {
                 strand.tally(selection, row.test),
             )
         });
-        Item {
+        DivergenceItem {
             causes: causes.collect(),
             stopped_early: explanation.is_some_and(|it| it.stopped_early),
             test: selection.names.name(row.test),

@@ -1,6 +1,7 @@
 use axum::Json;
 use axum::response::{IntoResponse, Response};
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::analysis::fleet::{GapKind, Job, Stage};
@@ -13,21 +14,22 @@ use crate::web::viewing::Viewing;
 /// Tests and kernels that are named as one job's own.
 const MOST_NAMES: usize = 100;
 
-#[derive(Serialize)]
-struct Answer<'a> {
+#[derive(Serialize, JsonSchema)]
+pub struct FleetAnswer<'a> {
     #[serde(flatten)]
     page: Page<JobItem<'a>>,
     gaps: Vec<GapItem<'a>>,
     features: Vec<ReachItem<'a>>,
-    actions: Vec<ActionItem<'a>>,
+    actions: Vec<StepItem<'a>>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct JobItem<'a> {
     labels: &'a Labels,
     setups: Vec<SetupItem<'a>>,
     /// How often its recent reports drew each CPU.
     cpus: Vec<Draws<'a>>,
+    #[schemars(with = "String")]
     last_seen: Timestamp,
     silent: bool,
     unique: Unique<'a>,
@@ -37,25 +39,26 @@ struct JobItem<'a> {
     differs_in: Option<&'a Labels>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct SetupItem<'a> {
     mode: Mode,
     arch: Option<&'a Arch>,
     cpu: Option<&'a str>,
     features: Option<FeatureSet>,
     vector_bits: Option<&'a str>,
+    #[schemars(with = "String")]
     last_seen: Timestamp,
     draws: usize,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct Draws<'a> {
     cpu: &'a str,
     draws: usize,
 }
 
 /// What no other job runs or has. Empty parts are left out.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct Unique<'a> {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     features: Vec<&'a Feature>,
@@ -69,14 +72,14 @@ struct Unique<'a> {
     test_count: Option<usize>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct GapItem<'a> {
     feature: &'a Feature,
     kind: GapKind,
     text: &'a str,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct ReachItem<'a> {
     feature: &'a Feature,
     stage: Stage,
@@ -84,8 +87,8 @@ struct ReachItem<'a> {
     of_machines: usize,
 }
 
-#[derive(Serialize)]
-struct ActionItem<'a> {
+#[derive(Serialize, JsonSchema)]
+struct StepItem<'a> {
     text: &'a str,
     features: &'a [Feature],
     kernels: usize,
@@ -130,7 +133,7 @@ pub async fn fleet(viewing: Viewing) -> Result<Response> {
     let (survey, search) =
         (viewing.app.service.survey(&viewing.view).await?, viewing.params.search());
     let jobs = survey.jobs.iter().filter(|job| search.finds(&job.labels.to_string()));
-    let answer = Answer {
+    let answer = FleetAnswer {
         page: viewing.page(jobs).map(|job| JobItem::new(job, &survey.names)),
         gaps: survey
             .gaps
@@ -146,7 +149,7 @@ pub async fn fleet(viewing: Viewing) -> Result<Response> {
             })
             .collect(),
         actions: (survey.actions.iter())
-            .map(|it| ActionItem { text: &it.text, features: &it.features, kernels: it.kernels })
+            .map(|it| StepItem { text: &it.text, features: &it.features, kernels: it.kernels })
             .collect(),
     };
     Ok(Json(answer).into_response())

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use axum::Json;
 use axum::response::{IntoResponse, Response};
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::analysis::never_ran::Reason;
@@ -14,14 +15,14 @@ use crate::web::Result;
 use crate::web::paging::Page;
 use crate::web::viewing::Viewing;
 
-#[derive(Serialize)]
-struct VacuousAnswer<'a> {
+#[derive(Serialize, JsonSchema)]
+pub struct VacuousAnswer<'a> {
     #[serde(flatten)]
     page: Page<VacuousItem<'a>>,
     warnings: Vec<String>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct VacuousItem<'a> {
     target: &'a Labels,
     why: String,
@@ -44,12 +45,13 @@ pub async fn vacuous(viewing: Viewing) -> Result<Response> {
     Ok(Json(VacuousAnswer { page, warnings: viewing.warnings() }).into_response())
 }
 
-#[derive(Serialize)]
-struct NeverRanItem<'a> {
+#[derive(Serialize, JsonSchema)]
+pub struct NeverRanItem<'a> {
     test: &'a str,
     reason: Reason,
     missing: &'a [String],
     /// When it last ran or, if it never has, when it first appeared.
+    #[schemars(with = "Option<String>")]
     since: Option<Timestamp>,
     /// The report in which it last ran.
     last_ran: Option<ReportId>,
@@ -67,8 +69,8 @@ pub async fn never_ran(viewing: Viewing) -> Result<Response> {
     Ok(Json(page).into_response())
 }
 
-#[derive(Serialize)]
-struct ReachedItem<'a> {
+#[derive(Serialize, JsonSchema)]
+pub struct ReachedItem<'a> {
     target: &'a Labels,
     mode: Mode,
     /// The kernels that the result names.
@@ -76,7 +78,7 @@ struct ReachedItem<'a> {
     histograms: Vec<Watched<'a>>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct Watched<'a> {
     report: ReportId,
     tests: Option<&'a Glob>,

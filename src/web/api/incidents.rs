@@ -1,5 +1,6 @@
 use axum::Json;
 use axum::response::{IntoResponse, Response};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::analysis::explain::Cause;
@@ -10,7 +11,7 @@ use crate::web::Result;
 use crate::web::viewing::Viewing;
 
 /// A cause, in a divergence or an incident.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct CauseFields<'a> {
     when: Option<&'a Condition>,
     rivals: Vec<&'a Condition>,
@@ -23,7 +24,7 @@ pub struct CauseFields<'a> {
     others_failing: usize,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct DecidingRun<'a> {
     when: &'a Condition,
     text: String,
@@ -46,8 +47,8 @@ impl<'a> CauseFields<'a> {
     }
 }
 
-#[derive(Serialize)]
-struct IncidentItem<'a> {
+#[derive(Serialize, JsonSchema)]
+pub struct IncidentItem<'a> {
     #[serde(flatten)]
     cause: CauseFields<'a>,
     tests: Vec<&'a str>,
@@ -76,8 +77,8 @@ pub async fn incidents(viewing: Viewing) -> Result<Response> {
     Ok(Json(page).into_response())
 }
 
-#[derive(Serialize)]
-struct FlakeItem<'a> {
+#[derive(Serialize, JsonSchema)]
+pub struct FlakeItem<'a> {
     test: &'a str,
     target: &'a Labels,
     kind: Kind,

@@ -3,36 +3,47 @@ use axum::extract::Path;
 use axum::http::StatusCode;
 use bytes::Bytes;
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
 
 use super::{created, parse_body};
 use crate::analysis::known::State;
-use crate::model::{Condition, Glob, KnownIssue};
+use crate::model::{Condition, Glob, KnownIssue, Role};
 use crate::service::{Error, Filing};
 use crate::web::Result;
-use crate::web::auth::Admin;
+
 use crate::web::drafting::Drafted;
 use crate::web::paging::Page;
 use crate::web::params::Params;
 use crate::web::viewing::{Reading, Viewing};
 
-pub async fn draft(viewing: Viewing) -> Result<Json<Value>> {
+#[derive(Serialize, JsonSchema)]
+pub struct DraftItem {
+    title: String,
+    body: String,
+    tracker: Option<String>,
+    /// A prefilled link to the tracker's form.
+    url: Option<String>,
+    /// The lines to paste into a lit test.
+    xfail: Option<String>,
+}
+
+pub async fn draft(viewing: Viewing) -> Result<Json<DraftItem>> {
     let drafted = Drafted::new(&viewing, &viewing.params).await?;
     let (draft, tracker) = (&drafted.draft, drafted.trackers.first());
-    Ok(Json(json!({
-        "title": draft.title,
-        "body": draft.body(),
-        "tracker": tracker.map(|tracker| &tracker.name),
-        "url": tracker.map(|tracker| viewing.app.service.prefilled(draft, tracker)),
-        "xfail": drafted.xfail_lines(&viewing),
-    })))
+    Ok(Json(DraftItem {
+        title: draft.title.clone(),
+        body: draft.body(),
+        tracker: tracker.map(|tracker| tracker.name.clone()),
+        url: tracker.map(|tracker| viewing.app.service.prefilled(draft, tracker)),
+        xfail: drafted.xfail_lines(&viewing),
+    }))
 }
 
 /// The body of both `POST /issues` and `POST /known-issues`.
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]
-struct Request {
+pub struct IssueRequest {
     tests: Vec<String>,
     kernel: Option<String>,
     binary: Option<String>,
@@ -44,7 +55,7 @@ struct Request {
     any_value: bool,
 }
 
-impl Request {
+impl IssueRequest {
     /// Its topic and tracker, as a draft's query string has them.
     fn params(&self) -> Result<Params> {
         if self.tests.is_empty() && self.kernel.is_none() {
@@ -66,8 +77,13 @@ impl Request {
     }
 }
 
-pub async fn file(_: Admin, viewing: Viewing, body: Bytes) -> Result<(StatusCode, Json<Value>)> {
-    let request: Request = parse_body(&body)?;
+#[derive(Serialize, JsonSchema)]
+pub struct Filed {
+    url: String,
+}
+
+pub async fn file(viewing: Viewing, body: Bytes) -> Result<(StatusCode, Json<Filed>)> {
+    let request: IssueRequest = parse_body(&body)?;
     let drafted = Drafted::new(&viewing, &request.params()?).await?;
     let filing = Filing {
         tracker: drafted.tracker()?.clone(),
@@ -75,62 +91,65 @@ pub async fn file(_: Admin, viewing: Viewing, body: Bytes) -> Result<(StatusCode
         title: request.title.unwrap_or(drafted.draft.title),
         topic: drafted.topic,
     };
-    let (url, is_new) = viewing.app.service.file(&viewing.view, filing).await?;
-    Ok((created(is_new), Json(json!({"url": url}))))
+    let (url, is_new) =
+        viewing.app.service.file(&viewing.view, filing, &viewing.visitor.access).await?;
+    Ok((created(is_new), Json(Filed { url })))
 }
 
-#[derive(Serialize)]
-pub struct Item {
+#[derive(Serialize, JsonSchema)]
+pub struct IssueItem {
     id: i64,
     url: String,
     tests: Vec<Glob>,
     kernel: Option<String>,
     when: Option<Condition>,
     any_value: bool,
+    #[schemars(with = "String")]
     recorded_at: Timestamp,
+    /// Told only to those with a role in the project.
+    recorded_by: Option<String>,
     state: State,
 }
 
-impl From<(&KnownIssue, State)> for Item {
-    fn from((issue, state): (&KnownIssue, State)) -> Self {
-        let KnownIssue { id, url, tests, kernel, when, any_value, recorded_at, .. } = issue.clone();
-        Self { id, url, tests, kernel, when, any_value, recorded_at, state }
+impl IssueItem {
+    fn new(Viewing { visitor, view, .. }: &Viewing, (issue, state): (&KnownIssue, State)) -> Self {
+        let KnownIssue {
+            id, url, tests, kernel, when, any_value, recorded_at, recorded_by, ..
+        } = issue.clone();
+        let recorded_by =
+            visitor.access.allows(Role::Read, Some(&view.project.name)).then_some(recorded_by);
+        Self { id, url, tests, kernel, when, any_value, recorded_at, recorded_by, state }
     }
 }
 
-pub async fn known(viewing: Viewing) -> Result<Json<Page<Item>>> {
-    Ok(Json(viewing.page(viewing.known_issues().await?).map(Item::from)))
+pub async fn known(viewing: Viewing) -> Result<Json<Page<IssueItem>>> {
+    Ok(Json(viewing.page(viewing.known_issues().await?).map(|it| IssueItem::new(&viewing, it))))
 }
 
-pub async fn link(
-    Admin(visitor): Admin,
-    viewing: Viewing,
-    body: Bytes,
-) -> Result<(StatusCode, Json<Item>)> {
-    let (request, Viewing { app, view, .. }) = (parse_body::<Request>(&body)?, viewing);
+pub async fn link(viewing: Viewing, body: Bytes) -> Result<(StatusCode, Json<IssueItem>)> {
+    let (request, Viewing { app, view, visitor, .. }) =
+        (parse_body::<IssueRequest>(&body)?, &viewing);
     let url = request
         .url
         .as_deref()
         .ok_or_else(|| Error::Invalid("the body needs the issue's `url`".to_owned()))?;
+    let topic = request.params()?.topic()?;
     let (id, is_new) =
-        app.service.link(&view, &request.params()?.topic()?, url, request.any_value).await?;
+        app.service.link(view, &topic, url, request.any_value, &visitor.access).await?;
 
-    let view = app
-        .service
-        .view(app.service.project(&view.project.name, visitor.access).await?, view.scope)
-        .await?;
+    let project = app.service.project(&view.project.name, &visitor.access).await?;
+    let view = app.service.view(project, view.scope.clone()).await?;
     let recorded =
         app.service.issue_states(&view).await?.into_iter().find(|(issue, _)| issue.id == id);
     let recorded = recorded
         .ok_or_else(|| Error::Conflict("someone has just deleted this known issue".to_owned()))?;
-    Ok((created(is_new), Json(recorded.into())))
+    Ok((created(is_new), Json(IssueItem::new(&viewing, recorded))))
 }
 
 pub async fn forget(
-    _: Admin,
-    Reading { app, project, .. }: Reading,
+    Reading { app, visitor, project }: Reading,
     Path((_, id)): Path<(String, i64)>,
 ) -> Result<StatusCode> {
-    app.service.forget(&project, id).await?;
+    app.service.forget(&project, id, &visitor.access).await?;
     Ok(StatusCode::NO_CONTENT)
 }

@@ -1,6 +1,7 @@
 use axum::Json;
 use axum::response::{IntoResponse, Response};
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::analysis::kernels::features::{self, JudgedFeature};
@@ -11,14 +12,14 @@ use crate::web::Result;
 use crate::web::paging::Page;
 use crate::web::viewing::Viewing;
 
-#[derive(Serialize)]
-struct Answer<'a> {
+#[derive(Serialize, JsonSchema)]
+pub struct KernelsAnswer<'a> {
     #[serde(flatten)]
     page: Page<KernelItem<'a>>,
     vanished: Vec<Vanished<'a>>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct KernelItem<'a> {
     name: &'a str,
     binary: Option<&'a str>,
@@ -35,8 +36,8 @@ struct KernelItem<'a> {
     advice: Vec<String>,
 }
 
-#[derive(Serialize)]
-struct FeatureItem<'a> {
+#[derive(Serialize, JsonSchema)]
+pub struct FeatureItem<'a> {
     feature: &'a Feature,
     #[serde(flatten)]
     ruling: RulingFields<'a>,
@@ -44,19 +45,20 @@ struct FeatureItem<'a> {
     advice: Vec<String>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct RulingFields<'a> {
     verdict: Verdict,
     reason: Option<Reason>,
     missing: &'a FeatureSet,
     unmeasured: Vec<&'a Labels>,
     stale: bool,
+    #[schemars(with = "Option<String>")]
     last_seen: Option<Timestamp>,
     /// The report of `last_seen`.
     report: Option<ReportId>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct Vanished<'a> {
     name: &'a str,
     binary: &'a str,
@@ -112,7 +114,7 @@ pub async fn kernels(viewing: Viewing) -> Result<Response> {
         binary: &it.binary,
         report: it.last.report,
     });
-    Ok(Json(Answer { page, vanished: vanished.collect() }).into_response())
+    Ok(Json(KernelsAnswer { page, vanished: vanished.collect() }).into_response())
 }
 
 pub async fn features(viewing: Viewing) -> Result<Response> {
@@ -129,9 +131,10 @@ pub async fn features(viewing: Viewing) -> Result<Response> {
     Ok(Json(page).into_response())
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct PointItem {
     commit: String,
+    #[schemars(with = "String")]
     at: Timestamp,
     /// The kernels that are not minor, by verdict.
     counts: Tally,

@@ -1,5 +1,6 @@
 use axum::Json;
 use axum::response::{IntoResponse, Response};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::value::Observed;
@@ -10,29 +11,29 @@ use crate::web::Result;
 use crate::web::paging::Page;
 use crate::web::viewing::Viewing;
 
-#[derive(Serialize)]
-struct Answer<'a> {
+#[derive(Serialize, JsonSchema)]
+pub struct MatrixAnswer<'a> {
     #[serde(flatten)]
     page: Page<Row<'a>>,
     columns: Vec<Column<'a>>,
     warnings: Vec<String>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct Column<'a> {
     labels: &'a Labels,
     counts: Counts,
     reports: Vec<ReportId>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct Row<'a> {
     test: &'a str,
     standing: Standing,
     cells: Vec<Cell<'a>>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct Cell<'a> {
     status: CellStatus,
     counts: Counts,
@@ -73,6 +74,6 @@ pub async fn matrix(viewing: Viewing) -> Result<Response> {
         counts: column.counts(),
         reports: column.present().map(|report| report.header.id).collect(),
     });
-    Ok(Json(Answer { page, columns: columns.collect(), warnings: viewing.warnings() })
+    Ok(Json(MatrixAnswer { page, columns: columns.collect(), warnings: viewing.warnings() })
         .into_response())
 }

@@ -2,43 +2,75 @@ use axum::Json;
 use axum::extract::{Path, State};
 use axum::http::StatusCode;
 use bytes::Bytes;
-use serde::Deserialize;
-use serde_json::{Value, json};
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
-use crate::model::Labels;
-use crate::web::auth::{Admin, Visitor};
-use crate::web::viewing::Reading;
+use crate::model::{Action, Labels};
+use crate::web::auth::Visitor;
+use crate::web::paging::Page;
+use crate::web::viewing::{Reading, Viewing};
 use crate::web::{App, Result};
 
-pub async fn list(State(app): State<App>, visitor: Visitor) -> Result<Json<Value>> {
-    let projects = app.service.projects(visitor.access).await?;
-    let items = projects.iter().map(|it| json!({"name": it.name, "default_branch": it.default_branch(), "sample": it.is_sample}));
-    Ok(Json(json!({"items": items.collect::<Vec<_>>(), "total": projects.len(), "next": null})))
+#[derive(Serialize, JsonSchema)]
+pub struct ProjectItem {
+    name: String,
+    default_branch: Option<String>,
+    sample: bool,
 }
 
-pub async fn settings(_: Admin, reading: Reading) -> String {
+pub async fn list(State(app): State<App>, visitor: Visitor) -> Result<Json<Page<ProjectItem>>> {
+    Ok(Json(Page::whole(app.service.projects(&visitor.access).await?).map(|project| ProjectItem {
+        default_branch: project.default_branch().map(str::to_owned),
+        name: project.name,
+        sample: project.is_sample,
+    })))
+}
+
+pub async fn delete(Reading { app, visitor, project }: Reading) -> Result<StatusCode> {
+    app.service.delete_project(&project, &visitor.access).await?;
+    Ok(StatusCode::NO_CONTENT)
+}
+
+pub async fn settings(reading: Reading) -> String {
     reading.project.settings_text
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Warnings {
+    warnings: Vec<String>,
 }
 
 pub async fn put_settings(
     State(app): State<App>,
-    _: Admin,
+    visitor: Visitor,
     Path(project): Path<String>,
     file: Bytes,
-) -> Result<Json<Value>> {
-    Ok(Json(json!({"warnings": app.service.put_settings(&project, &file).await?})))
+) -> Result<Json<Warnings>> {
+    Ok(Json(Warnings {
+        warnings: app.service.put_settings(&project, &file, &visitor.access).await?,
+    }))
 }
 
-#[derive(Deserialize)]
-struct Target {
+#[derive(Deserialize, JsonSchema)]
+pub struct Target {
     labels: Labels,
 }
 
-pub async fn retire(
-    _: Admin,
-    Reading { app, project, .. }: Reading,
-    body: Bytes,
-) -> Result<StatusCode> {
-    app.service.retire(&project, &super::parse_body::<Target>(&body)?.labels).await?;
+pub async fn retire(Reading { app, visitor, project }: Reading, body: Bytes) -> Result<StatusCode> {
+    let Target { labels } = super::parse_body(&body)?;
+    app.service.retire(&project, &labels, &visitor.access).await?;
     Ok(StatusCode::NO_CONTENT)
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct ActionItem {
+    #[schemars(with = "String")]
+    at: Timestamp,
+    who: String,
+    what: String,
+}
+
+pub async fn actions(viewing: Viewing) -> Result<Json<Page<ActionItem>>> {
+    Ok(Json(viewing.actions().await?.map(|Action { at, who, what }| ActionItem { at, who, what })))
 }

@@ -3,18 +3,18 @@ use axum::extract::Path;
 use axum::http::{StatusCode, header};
 use axum::response::IntoResponse;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::isa::FeatureSet;
 use crate::model::{Counts, Envelope, Header, Histogram, ReportId};
 use crate::service::FullReport;
 use crate::web::Result;
-use crate::web::auth::Admin;
 use crate::web::paging::Page;
 use crate::web::viewing::{Reading, Viewing};
 
-#[derive(Serialize)]
-pub struct Item {
+#[derive(Serialize, JsonSchema)]
+pub struct ReportItem {
     id: ReportId,
     #[serde(flatten)]
     envelope: Envelope,
@@ -22,10 +22,12 @@ pub struct Item {
     counts: Counts,
     retries: u64,
     warnings: Vec<String>,
+    /// Its files and results are gone, by `keep_days`.
+    expired: bool,
 }
 
-impl From<Header> for Item {
-    fn from(Header { id, envelope, summary, .. }: Header) -> Self {
+impl From<Header> for ReportItem {
+    fn from(Header { id, envelope, summary, expired, .. }: Header) -> Self {
         let effective_features = envelope.machine.effective();
         Self {
             id,
@@ -34,35 +36,36 @@ impl From<Header> for Item {
             counts: summary.counts,
             retries: summary.retries,
             warnings: summary.warnings,
+            expired,
         }
     }
 }
 
-#[derive(Serialize)]
-pub struct Full {
+#[derive(Serialize, JsonSchema)]
+pub struct FullReportItem {
     #[serde(flatten)]
-    item: Item,
+    item: ReportItem,
     histograms: Vec<Histogram>,
     files: Vec<File>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct File {
     name: String,
     size: i64,
 }
 
-pub async fn list(viewing: Viewing) -> Result<Json<Page<Item>>> {
-    Ok(Json(viewing.reports().await?.map(Item::from)))
+pub async fn list(viewing: Viewing) -> Result<Json<Page<ReportItem>>> {
+    Ok(Json(viewing.reports().await?.map(ReportItem::from)))
 }
 
 pub async fn one(
     Reading { app, project, .. }: Reading,
     Path((_, id)): Path<(String, ReportId)>,
-) -> Result<Json<Full>> {
+) -> Result<Json<FullReportItem>> {
     let FullReport { header, histograms, files } = app.service.report(&project, id).await?;
     let files = files.into_iter().map(|file| File { name: file.name, size: file.size }).collect();
-    Ok(Json(Full { item: header.into(), histograms, files }))
+    Ok(Json(FullReportItem { item: header.into(), histograms, files }))
 }
 
 pub async fn file(
@@ -76,10 +79,9 @@ pub async fn file(
 }
 
 pub async fn withdraw(
-    _: Admin,
-    Reading { app, project, .. }: Reading,
+    Reading { app, visitor, project }: Reading,
     Path((_, id)): Path<(String, ReportId)>,
 ) -> Result<StatusCode> {
-    app.service.withdraw(&project, id).await?;
+    app.service.withdraw(&project, id, &visitor.access).await?;
     Ok(StatusCode::NO_CONTENT)
 }

@@ -2,37 +2,52 @@ use std::convert::Infallible;
 use std::time::Duration;
 
 use axum::Json;
-use axum::body::Body;
+use axum::body::{Body, HttpBody};
 use axum::extract::{Path, RawQuery, State};
 use axum::http::{HeaderMap, StatusCode, header};
-use axum::response::IntoResponse;
 use bytes::Bytes;
 use futures_util::{StreamExt, stream};
-use serde_json::json;
+use schemars::JsonSchema;
+use serde::Serialize;
+use tokio::time::timeout;
+use tracing::Instrument;
 
 use crate::formats::{self, UnpackError};
 use crate::model::limits::{self, excerpt};
+use crate::model::{Counts, ReportId, Summary};
 use crate::service::{Error, Receipt, Upload, compute};
-use crate::web::auth::Admin;
+use crate::web::auth::Visitor;
 use crate::web::links::Links;
 use crate::web::params::Params;
 use crate::web::{App, Problem, Result};
 
 const BODY: &str = "the body";
-/// A sender that stalls for this long gives up its turn.
+/// A sender may stall for this long, and take this long in all.
 const PATIENCE: Duration = Duration::from_secs(60);
+const SENDING_TIME: Duration = Duration::from_secs(600);
+
+#[derive(Serialize, JsonSchema)]
+pub struct ReceiptItem {
+    id: ReportId,
+    url: String,
+    counts: Counts,
+    retries: u64,
+    kernels: u64,
+    histograms: u64,
+    warnings: Vec<String>,
+}
 
 pub async fn upload(
     State(app): State<App>,
-    Admin(visitor): Admin,
+    visitor: Visitor,
     Path(project): Path<String>,
     RawQuery(query): RawQuery,
     headers: HeaderMap,
     body: Body,
-) -> Result<impl IntoResponse> {
+) -> Result<(StatusCode, Json<ReceiptItem>)> {
     let text = |name| headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default();
-    if text(header::CONTENT_LENGTH).parse().is_ok_and(|length: usize| length > limits::UPLOAD_BYTES)
-    {
+    let length = body.size_hint().exact().map(|length| length.try_into().unwrap_or(usize::MAX));
+    if length > Some(limits::UPLOAD_BYTES) {
         return Err(too_large());
     }
     let encoding = text(header::CONTENT_ENCODING).to_ascii_lowercase();
@@ -41,8 +56,11 @@ pub async fn upload(
         return Err(Problem::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, detail));
     }
 
-    let _turn = app.uploads.acquire().await.map_err(Error::internal)?;
-    let sent = read(body).await?;
+    let place = app.admission.enter(length).await?;
+    let too_slow = |_| {
+        Problem::new(StatusCode::REQUEST_TIMEOUT, "the body took more than ten minutes to arrive")
+    };
+    let sent = timeout(SENDING_TIME, read(body, length)).await.map_err(too_slow)??;
     if !["", "identity"].contains(&encoding.as_str())
         && !sent.is_empty()
         && !formats::is_packed(&sent)
@@ -51,32 +69,49 @@ pub async fn upload(
             "`Content-Encoding` is {encoding}, but the body is not compressed"
         )));
     }
+
+    let turn = app.admission.take_turn().await?;
+    let boundary = multer::parse_boundary(text(header::CONTENT_TYPE)).ok();
+    let store = async move {
+        let _permits = (place, turn);
+        let upload = Upload {
+            parameters: Params::parse(query.as_deref()).0,
+            files: files(sent, boundary).await?,
+        };
+        let Receipt { id, is_new, summary } =
+            app.service.ingest(&project, upload, &visitor.access).await?;
+        let Summary { counts, retries, kernels, histograms, warnings, .. } = summary;
+        app.metrics.results.inc_by(if is_new { counts.total() } else { 0 });
+        let url =
+            format!("{}{}", visitor.origin, Links::new(&project, &Params::default()).report(id));
+        Ok((
+            super::created(is_new),
+            Json(ReceiptItem { id, url, counts, retries, kernels, histograms, warnings }),
+        ))
+    };
+    // A task of its own, so that a sender who hangs up frees no turn while the work goes on.
+    tokio::spawn(store.in_current_span()).await.map_err(Error::internal)?
+}
+
+async fn files(sent: Bytes, boundary: Option<String>) -> Result<Vec<(String, Bytes)>> {
     let body = compute(|| formats::unpack(sent, limits::UPLOAD_BYTES)).await?;
     let body = body.map_err(|error| Error::unpacking(BODY, &error))?;
-    let files = match multer::parse_boundary(text(header::CONTENT_TYPE)) {
-        _ if body.is_empty() => Vec::new(),
-        Ok(boundary) => parts(body, boundary).await?,
-        Err(_) => vec![(BODY.to_owned(), body)],
-    };
-
-    let upload = Upload { parameters: Params::parse(query.as_deref()).0, files };
-    let Receipt { id, is_new, summary } = app.service.ingest(&project, upload).await?;
-    let url = format!("{}{}", visitor.origin, Links::new(&project, &Params::default()).report(id));
-    let receipt = json!({
-        "id": id, "url": url, "counts": summary.counts, "retries": summary.retries,
-        "kernels": summary.kernels, "histograms": summary.histograms, "warnings": summary.warnings,
-    });
-    Ok((super::created(is_new), Json(receipt)))
+    match boundary {
+        _ if body.is_empty() => Ok(Vec::new()),
+        Some(boundary) => parts(body, boundary).await,
+        None => Ok(vec![(BODY.to_owned(), body)]),
+    }
 }
 
 fn too_large() -> Problem {
     Error::TooLarge(UnpackError::TooLarge.to_string()).into()
 }
 
-async fn read(body: Body) -> Result<Bytes> {
-    let (mut chunks, mut content) = (body.into_data_stream(), Vec::new());
+async fn read(body: Body, length: Option<usize>) -> Result<Bytes> {
+    let (mut chunks, mut content) =
+        (body.into_data_stream(), Vec::with_capacity(length.unwrap_or(0)));
     let stalled = |_| Problem::new(StatusCode::REQUEST_TIMEOUT, "the body stopped arriving");
-    while let Some(chunk) = tokio::time::timeout(PATIENCE, chunks.next()).await.map_err(stalled)? {
+    while let Some(chunk) = timeout(PATIENCE, chunks.next()).await.map_err(stalled)? {
         let chunk = chunk
             .map_err(|error| Problem::bad_request(format!("the body is cut short: {error}")))?;
         if content.len() + chunk.len() > limits::UPLOAD_BYTES {

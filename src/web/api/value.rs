@@ -1,11 +1,12 @@
 //! Values in answers. Numbers are strings, since many JSON readers would round them.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 use serde_with::skip_serializing_none;
 
 use crate::model::{ElementType, Value};
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 #[serde(untagged)]
 pub enum Spelt<'a> {
     Text(&'a str),
@@ -28,7 +29,7 @@ fn placed(value: &Value) -> usize {
 
 /// `observed`, and the fields beside it.
 #[skip_serializing_none]
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Observed<'a> {
     #[serialize_always]
     observed: Option<Spelt<'a>>,

@@ -11,8 +11,8 @@ use crate::analysis::draft::Draft;
 use crate::analysis::known::applies;
 use crate::analysis::matrix::Matrix;
 use crate::analysis::rows::split_suite;
-use crate::model::{KnownIssue, NameId};
-use crate::service::{Filing, Subject};
+use crate::model::{KnownIssue, NameId, Role};
+use crate::service::{Filing, Subject, require};
 use crate::web::drafting::Drafted;
 use crate::web::params::Params;
 use crate::web::viewing::Viewing;
@@ -108,19 +108,25 @@ async fn take_step(viewing: &Viewing, form: &Params, drafted: &Drafted) -> Resul
             ));
         }
         "file" => {
-            visitor.access.require_admin()?;
+            require(&visitor.access, Role::Triage, Some(&view.project.name))?;
             let filing = Filing {
                 topic: form.topic()?,
                 tracker: drafted.tracker()?.clone(),
                 title: title.to_owned(),
                 body,
             };
-            app.service.file(view, filing).await?.0
+            app.service.file(view, filing, &visitor.access).await?.0
         }
         "link" => {
-            visitor.access.require_admin()?;
+            require(&visitor.access, Role::Triage, Some(&view.project.name))?;
             app.service
-                .link(view, &drafted.topic, form.text("url"), form.get("any_value").is_some())
+                .link(
+                    view,
+                    &drafted.topic,
+                    form.text("url"),
+                    form.get("any_value").is_some(),
+                    &visitor.access,
+                )
                 .await?;
             form.text("url").trim().to_owned()
         }

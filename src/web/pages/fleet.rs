@@ -14,7 +14,6 @@ use crate::analysis::markdown::{self, code};
 use crate::analysis::plural;
 use crate::model::{Mode, NameId};
 use crate::web::Result;
-use crate::web::auth::Admin;
 use crate::web::links::Links;
 use crate::web::params::{Params, bad};
 use crate::web::viewing::{self, Reading, Viewing};
@@ -180,12 +179,15 @@ pub struct Retired {
 }
 
 pub async fn retire(
-    _: Admin,
-    Reading { app, project, .. }: Reading,
+    Reading { app, visitor, project }: Reading,
     Form(Retired { labels }): Form<Retired>,
 ) -> Result<Redirect> {
     app.service
-        .retire(&project, &serde_json::from_str(&labels).map_err(|why| bad("labels", why))?)
+        .retire(
+            &project,
+            &serde_json::from_str(&labels).map_err(|why| bad("labels", why))?,
+            &visitor.access,
+        )
         .await?;
     Ok(Redirect::to(&Links::new(&project.name, &Params::default()).page("/fleet")))
 }

@@ -6,8 +6,8 @@ use jiff::Timestamp;
 
 use super::assets;
 use crate::analysis::plural;
-use crate::model::{KnownIssue, Line, Project};
-use crate::service::{Access, Error};
+use crate::model::{KnownIssue, Line, Project, Role};
+use crate::service::Error;
 use crate::web::Result;
 use crate::web::auth::Visitor;
 use crate::web::links::{Links, SELECTION};
@@ -15,22 +15,28 @@ use crate::web::paging::Page;
 use crate::web::params::Params;
 use crate::web::viewing::{Format, Viewing};
 
-const TABS: [(&str, &str); 10] = [
-    ("Worklist", ""),
-    ("Matrix", "/matrix"),
-    ("Kernels", "/kernels"),
-    ("Fleet", "/fleet"),
-    ("Ran nowhere", "/never-ran"),
-    ("Flakes", "/flakes"),
-    ("Compare", "/compare"),
-    ("Issues", "/issues"),
-    ("Reports", "/reports"),
-    ("Settings", "/settings"),
+/// Each with its page, and the role that it needs.
+const TABS: [(&str, &str, Option<Role>); 11] = [
+    ("Worklist", "", None),
+    ("Matrix", "/matrix", None),
+    ("Kernels", "/kernels", None),
+    ("Fleet", "/fleet", None),
+    ("Ran nowhere", "/never-ran", None),
+    ("Flakes", "/flakes", None),
+    ("Compare", "/compare", None),
+    ("Issues", "/issues", None),
+    ("Reports", "/reports", None),
+    ("Activity", "/actions", Some(Role::Read)),
+    ("Settings", "/settings", Some(Role::Admin)),
 ];
 
 pub struct Frame {
     pub title: String,
-    pub is_signed_in: bool,
+    /// The name of whoever is signed in.
+    pub account: Option<String>,
+    pub form_token: Option<String>,
+    pub may_triage: bool,
+    pub manages_tokens: bool,
     pub assets: &'static str,
     pub project: Option<ProjectBar>,
     pub selection: Option<SelectionBar>,
@@ -73,10 +79,12 @@ impl Link {
 
 impl Frame {
     pub fn new(visitor: &Visitor, title: &str) -> Self {
-        let is_signed_in = visitor.access != Access::Anonymous;
         Self {
             title: title.to_owned(),
-            is_signed_in,
+            account: visitor.access.name.clone(),
+            form_token: visitor.form_token(),
+            may_triage: false,
+            manages_tokens: visitor.access.allows_somewhere(Role::Admin),
             assets: &assets::VERSION,
             project: None,
             selection: None,
@@ -91,10 +99,11 @@ impl Frame {
         tab: &str,
         title: &str,
     ) -> Self {
-        let tabs =
-            TABS.iter().filter(|(_, page)| *page != "/settings" || visitor.access == Access::Admin);
-        let tabs = tabs.map(|(text, page)| (Link::new(text, links.page(page)), *page == tab));
+        let allows = |role| visitor.access.allows(role, Some(&project.name));
+        let tabs = TABS.iter().filter(|(.., role)| role.is_none_or(allows));
+        let tabs = tabs.map(|(text, page, _)| (Link::new(text, links.page(page)), *page == tab));
         Self {
+            may_triage: allows(Role::Triage),
             project: Some(ProjectBar {
                 name: project.name.clone(),
                 is_sample: project.is_sample,

@@ -11,7 +11,6 @@ use crate::analysis::known::State;
 use crate::analysis::markdown::{self, code};
 use crate::analysis::xfail::Xfail;
 use crate::web::Result;
-use crate::web::auth::Admin;
 use crate::web::links::Links;
 use crate::web::params::Params;
 use crate::web::viewing::{self, Reading, Viewing};
@@ -95,11 +94,10 @@ pub async fn known(viewing: Viewing) -> Result<Response> {
 }
 
 pub async fn forget(
-    _: Admin,
-    Reading { app, project, .. }: Reading,
+    Reading { app, visitor, project }: Reading,
     Path((_, id)): Path<(String, i64)>,
 ) -> Result<Redirect> {
-    app.service.forget(&project, id).await?;
+    app.service.forget(&project, id, &visitor.access).await?;
     Ok(Redirect::to(&Links::new(&project.name, &Params::default()).page("/issues")))
 }
 

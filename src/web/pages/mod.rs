@@ -1,6 +1,7 @@
 //! The pages. Each handler makes a finished view struct; its template decides nothing.
 
-mod assets;
+mod actions;
+pub mod assets;
 mod comparison;
 mod draft;
 mod fleet;
@@ -11,26 +12,33 @@ mod kernel;
 mod kernels;
 mod matrix;
 mod never_ran;
+mod problem;
 mod projects;
 mod reports;
 mod session;
 mod settings;
 mod test;
+mod tokens;
 mod trend;
 
 use axum::Router;
 use axum::routing::{get, post};
 
-pub use session::problem;
+pub use problem::page as problem;
 
 use super::App;
+use super::auth::needs;
+use crate::model::Role::{Admin, Read, Triage};
 
 pub fn routes() -> Router<App> {
     Router::new()
         .route("/", get(projects::page))
         .route("/sign-in", get(session::follow_link).post(session::sign_in))
         .route("/sign-out", post(session::sign_out))
-        .route("/static/{file}", get(assets::file))
+        .route("/sign-in/oidc", get(session::to_provider))
+        .route("/sign-in/oidc/callback", get(session::from_provider))
+        .route("/tokens", needs(Admin, get(tokens::page).post(tokens::create)))
+        .route("/tokens/{id}/revoke", needs(Admin, post(tokens::revoke)))
         .route("/p/{project}", get(front::page))
         .route("/p/{project}/matrix", get(matrix::page))
         .route("/p/{project}/test", get(test::page))
@@ -43,10 +51,12 @@ pub fn routes() -> Router<App> {
         .route("/p/{project}/badge.svg", get(super::badge::badge))
         .route("/p/{project}/flakes", get(issues::flakes))
         .route("/p/{project}/issues", get(issues::known))
-        .route("/p/{project}/issues/{id}/forget", post(issues::forget))
-        .route("/p/{project}/targets/retire", post(fleet::retire))
-        .route("/p/{project}/settings", get(settings::page).post(settings::save))
+        .route("/p/{project}/issues/{id}/forget", needs(Triage, post(issues::forget)))
+        .route("/p/{project}/targets/retire", needs(Triage, post(fleet::retire)))
+        .route("/p/{project}/settings", needs(Admin, get(settings::page).post(settings::save)))
+        .route("/p/{project}/delete", needs(Admin, post(settings::delete)))
+        .route("/p/{project}/actions", needs(Read, get(actions::page)))
         .route("/p/{project}/reports", get(reports::list))
         .route("/p/{project}/reports/{id}", get(reports::one))
-        .route("/p/{project}/reports/{id}/withdraw", post(reports::withdraw))
+        .route("/p/{project}/reports/{id}/withdraw", needs(Triage, post(reports::withdraw)))
 }

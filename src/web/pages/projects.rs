@@ -20,8 +20,8 @@ struct ProjectsPage {
 pub async fn page(State(app): State<App>, visitor: Visitor) -> Result<Response> {
     html(&ProjectsPage {
         frame: Frame::new(&visitor, "Projects"),
-        projects: app.service.projects(visitor.access).await?,
-        may_be_more: !app.service.may_read_all(visitor.access),
+        projects: app.service.projects(&visitor.access).await?,
+        may_be_more: visitor.access.name.is_none() && !app.service.may_read_all(&visitor.access),
         curl: curl_line(&visitor, "my-project"),
     })
 }

@@ -12,7 +12,6 @@ use crate::analysis::plural;
 use crate::model::{Header, Histogram, Line, Outcome, ReportId, Status};
 use crate::service::FullReport;
 use crate::web::Result;
-use crate::web::auth::Admin;
 use crate::web::links::Links;
 use crate::web::params::Params;
 use crate::web::viewing::{self, Reading, Viewing};
@@ -141,7 +140,9 @@ pub async fn one(
         target: envelope.labels.to_string(),
         facts: facts(&header),
         job: envelope.url.clone(),
-        warnings: header.summary.warnings.clone(),
+        warnings: (header.summary.warnings.iter().cloned())
+            .chain(header.expired.then(|| "Its files and results have expired.".to_owned()))
+            .collect(),
         matrix: links.page("/matrix"),
         failures: failures
             .into_iter()
@@ -228,10 +229,9 @@ impl From<&Histogram> for HistogramView {
 }
 
 pub async fn withdraw(
-    _: Admin,
-    Reading { app, project, .. }: Reading,
+    Reading { app, visitor, project }: Reading,
     Path((_, id)): Path<(String, ReportId)>,
 ) -> Result<Redirect> {
-    app.service.withdraw(&project, id).await?;
+    app.service.withdraw(&project, id, &visitor.access).await?;
     Ok(Redirect::to(&Links::new(&project.name, &Params::default()).page("/reports")))
 }

@@ -1,16 +1,27 @@
-//! Signing in and out, and the page for a request that failed.
+//! Signing in, with a token or through the team's provider, and signing out.
 
 use askama::Template;
 use axum::Form;
-use axum::extract::{Query, State};
-use axum::http::{StatusCode, Uri, header};
-use axum::response::{IntoResponse, Redirect, Response};
+use axum::extract::{Query, RawQuery, State};
+use axum::http::{HeaderMap, StatusCode, header};
+use axum::response::{AppendHeaders, IntoResponse, Redirect, Response};
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use jiff::SignedDuration;
 use serde::Deserialize;
 
 use super::frame::{Frame, html};
-use crate::service::Error;
-use crate::web::auth::Visitor;
-use crate::web::{App, Problem, Result};
+use crate::model::limits::excerpt;
+use crate::service::{Error, Session};
+use crate::web::auth::{SESSION_COOKIE, Visitor, cookie};
+use crate::web::oidc::Handshake;
+use crate::web::params::Params;
+use crate::web::{App, Problem, Provider, Result};
+
+const HANDSHAKE_COOKIE: &str = "isacov_sign_in";
+const HANDSHAKE_TIME: SignedDuration = SignedDuration::from_mins(15);
+/// With the handshake, this much of an address fits in a cookie.
+const NEXT_BYTES: usize = 2000;
 
 #[derive(Template)]
 #[template(path = "sign_in.html")]
@@ -18,15 +29,8 @@ struct SignInPage<'a> {
     frame: Frame,
     next: &'a str,
     was_refused: bool,
-}
-
-#[derive(Template)]
-#[template(path = "problem.html")]
-struct ProblemPage {
-    frame: Frame,
-    problem: Problem,
-    /// The project's front page, or the server's.
-    home: String,
+    /// The link to the provider, if there is one.
+    provider: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -36,19 +40,10 @@ pub struct Credentials {
     next: String,
 }
 
-pub fn problem(visitor: &Visitor, problem: Problem, uri: &Uri) -> Response {
-    if problem.status == StatusCode::UNAUTHORIZED {
-        let next = uri.path_and_query().map_or("/", |it| it.as_str());
-        return form(visitor, next, false).into_response();
-    }
-    let project = uri.path().strip_prefix("/p/").and_then(|rest| rest.split_once('/'));
-    let home = project.map_or_else(|| "/".to_owned(), |(project, _)| format!("/p/{project}"));
-    html(&ProblemPage { frame: Frame::new(visitor, problem.title()), problem, home })
-        .into_response()
-}
-
-fn form(visitor: &Visitor, next: &str, was_refused: bool) -> Result<Response> {
-    html(&SignInPage { frame: Frame::new(visitor, "Sign in"), next, was_refused })
+pub fn form(app: &App, visitor: &Visitor, next: &str, was_refused: bool) -> Result<Response> {
+    let provider =
+        app.provider.as_ref().map(|_| Params::default().with("next", next).url("/sign-in/oidc"));
+    html(&SignInPage { frame: Frame::new(visitor, "Sign in"), next, was_refused, provider })
 }
 
 /// The form; or, from the link that the first start prints, the sign-in itself.
@@ -65,25 +60,82 @@ pub async fn sign_in(
     visitor: Visitor,
     Form(Credentials { token, next }): Form<Credentials>,
 ) -> Result<Response> {
-    let Some(token) = token else { return form(&visitor, &next, false) };
-    match app.service.sign_in(&token).await {
-        Ok(session) => {
-            let cookie = [(header::SET_COOKIE, visitor.session_cookie(Some(session)))];
-            // Only back to a page of this server.
-            let is_own =
-                next.starts_with("/p/") && next.bytes().all(|byte| byte.is_ascii_graphic());
-            Ok((cookie, Redirect::to(if is_own { &next } else { "/" })).into_response())
-        }
+    let Some(token) = token else { return form(&app, &visitor, &next, false) };
+    match app.service.sign_in_with_token(&token).await {
+        Ok(session) => Ok(enter(&visitor, &session, &next)),
         Err(Error::Unauthenticated(_)) => {
-            Ok((StatusCode::UNAUTHORIZED, form(&visitor, &next, true)?).into_response())
+            Ok((StatusCode::UNAUTHORIZED, form(&app, &visitor, &next, true)?).into_response())
         }
         Err(other) => Err(other.into()),
     }
+}
+
+pub async fn to_provider(
+    State(app): State<App>,
+    visitor: Visitor,
+    Query(Credentials { next, .. }): Query<Credentials>,
+) -> Result<Response> {
+    let (url, handshake) = provider(&app)?.begin(callback(&visitor)).await?;
+    let next = Some(next).filter(|next| next.len() <= NEXT_BYTES).unwrap_or_default();
+    let kept =
+        URL_SAFE_NO_PAD.encode(serde_json::to_vec(&(handshake, next)).map_err(Error::internal)?);
+    let cookie = visitor.set_cookie(HANDSHAKE_COOKIE, &kept, HANDSHAKE_TIME);
+    Ok(([(header::SET_COOKIE, cookie)], Redirect::to(&url)).into_response())
+}
+
+pub async fn from_provider(
+    State(app): State<App>,
+    visitor: Visitor,
+    headers: HeaderMap,
+    RawQuery(query): RawQuery,
+) -> Result<Response> {
+    let (provider, params) = (provider(&app)?, Params::parse(query.as_deref()));
+    let decode = |kept: String| serde_json::from_slice(&URL_SAFE_NO_PAD.decode(kept).ok()?).ok();
+    let kept: Option<(Handshake, String)> = cookie(&headers, HANDSHAKE_COOKIE).and_then(decode);
+    let (handshake, next) = kept
+        .filter(|(handshake, _)| handshake.state.secret() == params.text("state"))
+        .ok_or_else(|| {
+            Problem::bad_request(
+                "this sign-in was not begun in this browser, or took too long; sign in again",
+            )
+        })?;
+    if let Some(error) = params.get("error") {
+        return Err(
+            Error::Forbidden(format!("the sign-in provider refused: {}", excerpt(error))).into()
+        );
+    }
+    let person = provider.finish(callback(&visitor), handshake, params.require("code")?).await?;
+    let session = app.service.sign_in(person).await?;
+    let used =
+        [(header::SET_COOKIE, visitor.set_cookie(HANDSHAKE_COOKIE, "", SignedDuration::ZERO))];
+    Ok((AppendHeaders(used), enter(&visitor, &session, &next)).into_response())
 }
 
 pub async fn sign_out(State(app): State<App>, visitor: Visitor) -> Result<impl IntoResponse> {
     if let Some(session) = &visitor.session {
         app.service.sign_out(session).await?;
     }
-    Ok(([(header::SET_COOKIE, visitor.session_cookie(None))], Redirect::to("/")))
+    Ok((
+        [(header::SET_COOKIE, visitor.set_cookie(SESSION_COOKIE, "", SignedDuration::ZERO))],
+        Redirect::to("/"),
+    ))
+}
+
+fn enter(visitor: &Visitor, session: &Session, next: &str) -> Response {
+    let cookie = visitor.set_cookie(SESSION_COOKIE, &session.secret, session.length);
+    // Only back to a page of this server.
+    let is_own = (next.starts_with("/p/") || next == "/tokens")
+        && next.bytes().all(|byte| byte.is_ascii_graphic());
+    ([(header::SET_COOKIE, cookie)], Redirect::to(if is_own { next } else { "/" })).into_response()
+}
+
+fn provider(app: &App) -> Result<&Provider> {
+    Ok(app
+        .provider
+        .as_ref()
+        .ok_or_else(|| Error::NotFound("this server has no sign-in provider".to_owned()))?)
+}
+
+fn callback(visitor: &Visitor) -> String {
+    format!("{}/sign-in/oidc/callback", visitor.origin)
 }

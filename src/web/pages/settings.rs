@@ -1,13 +1,12 @@
 use askama::Template;
 use axum::Form;
 use axum::http::StatusCode;
-use axum::response::{IntoResponse, Response};
+use axum::response::{IntoResponse, Redirect, Response};
 use serde::Deserialize;
 
 use super::frame::{Frame, html};
 use crate::service::Error;
 use crate::web::Result;
-use crate::web::auth::Admin;
 use crate::web::links::Links;
 use crate::web::params::Params;
 use crate::web::viewing::Reading;
@@ -18,6 +17,7 @@ struct SettingsPage<'a> {
     frame: Frame,
     text: &'a str,
     notices: Vec<&'a str>,
+    delete: String,
 }
 
 #[derive(Deserialize)]
@@ -35,20 +35,22 @@ fn render(
         frame: Frame::in_project(visitor, project, &links, "/settings", "Settings"),
         text,
         notices,
+        delete: links.path("/delete"),
     })
 }
 
-pub async fn page(_: Admin, reading: Reading) -> Result<Response> {
+pub async fn page(reading: Reading) -> Result<Response> {
     render(&reading, &reading.project.settings_text, Vec::new())
 }
 
-pub async fn save(
-    _: Admin,
-    reading: Reading,
-    Form(Edited { text }): Form<Edited>,
-) -> Result<Response> {
+pub async fn save(reading: Reading, Form(Edited { text }): Form<Edited>) -> Result<Response> {
     let text = text.replace("\r\n", "\n");
-    match reading.app.service.put_settings(&reading.project.name, text.as_bytes()).await {
+    match reading
+        .app
+        .service
+        .put_settings(&reading.project.name, text.as_bytes(), &reading.visitor.access)
+        .await
+    {
         Ok(warnings) => render(
             &reading,
             &text,
@@ -63,4 +65,24 @@ pub async fn save(
         }
         Err(other) => Err(other.into()),
     }
+}
+
+#[derive(Deserialize)]
+pub struct Confirmed {
+    name: String,
+}
+
+pub async fn delete(
+    Reading { app, visitor, project }: Reading,
+    Form(Confirmed { name }): Form<Confirmed>,
+) -> Result<Redirect> {
+    if name.trim() != project.name {
+        return Err(Error::Invalid(format!(
+            "nothing was deleted: type `{}` to confirm",
+            project.name
+        ))
+        .into());
+    }
+    app.service.delete_project(&project, &visitor.access).await?;
+    Ok(Redirect::to("/"))
 }

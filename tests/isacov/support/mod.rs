@@ -38,6 +38,23 @@ pub fn corpus(path: &str) -> PathBuf {
         .join(path)
 }
 
+/// Compares `actual` with a file of `tests/fixtures`, which `ISACOV_BLESS=1` writes anew.
+pub fn assert_snapshot(name: &str, actual: &str) {
+    let path = fixture(name);
+    if std::env::var_os("ISACOV_BLESS").is_some() {
+        std::fs::write(&path, actual).unwrap();
+    }
+    let stored = std::fs::read_to_string(path).unwrap();
+    assert!(
+        stored == actual,
+        "{name} has changed. Run with ISACOV_BLESS=1, and review the difference."
+    );
+}
+
+pub fn fixture(name: &str) -> PathBuf {
+    [env!("CARGO_MANIFEST_DIR"), "tests/fixtures", name].iter().collect()
+}
+
 /// A report's `results`, from `test:status` words.
 pub fn results(words: &str) -> Value {
     let pairs = words.split_whitespace().map(|word| word.split_once(':').unwrap_or((word, "pass")));
@@ -74,6 +91,16 @@ impl Server {
         self.post(&format!("reports?{query}"), report.to_string()).expect(201)["id"]
             .as_i64()
             .expect("an id")
+    }
+
+    /// Makes a token, and gives its secret.
+    #[track_caller]
+    pub fn token(&self, role: &str, project: Option<&str>) -> String {
+        let wanted = json!({"name": format!("a {role} token"), "role": role, "project": project});
+        self.post("/api/v1/tokens", wanted.to_string()).expect(201)["token"]
+            .as_str()
+            .expect("a token")
+            .to_owned()
     }
 
     /// The statuses of each row of the matrix, as `test: status status`.

@@ -1,4 +1,4 @@
-//! One real PostgreSQL for the whole test run, with a database for each test.
+//! Real PostgreSQL: one cluster for the whole test run, with a database for each test.
 
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
@@ -7,44 +7,68 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::system::{free_port, is_root, run};
 
-struct Cluster {
+pub struct Cluster {
+    folder: PathBuf,
     port: String,
+    databases: AtomicUsize,
     /// Stops the cluster when its standard input closes, which it does however the tests end.
     _guard: Child,
 }
 
-static CLUSTER: LazyLock<Cluster> = LazyLock::new(|| {
-    let folder = std::env::temp_dir().join(format!("isacov-postgres-{}", std::process::id()));
-    let port = free_port().to_string();
-    run(as_owner("initdb")
-        .args(["--username=test", "--auth=trust", "--encoding=UTF8", "--no-locale", "--no-sync"])
-        .arg(&folder));
-    let options = format!("-p {port} -h 127.0.0.1 -k '' -c max_connections=300");
-    run(as_owner("pg_ctl")
-        .args(["start", "--wait", "-o", &options, "-D"])
-        .arg(&folder)
-        .arg("-l")
-        .arg(folder.join("log")));
+/// The URL of a new, empty database.
+pub fn new_database() -> String {
+    static SHARED: LazyLock<Cluster> = LazyLock::new(Cluster::new);
+    SHARED.new_database()
+}
 
-    let mut guard = as_owner("sh");
-    guard.args(["-c", r#"read -r _; pg_ctl stop -m immediate -D "$0"; rm -r "$0""#]).arg(folder);
-    Cluster {
-        port,
-        _guard: guard
+impl Cluster {
+    pub fn new() -> Self {
+        let port = free_port().to_string();
+        let folder =
+            std::env::temp_dir().join(format!("isacov-postgres-{}-{port}", std::process::id()));
+        run(as_owner("initdb")
+            .args([
+                "--username=test",
+                "--auth=trust",
+                "--encoding=UTF8",
+                "--no-locale",
+                "--no-sync",
+            ])
+            .arg(&folder));
+        let mut guard = as_owner("sh");
+        guard
+            .args(["-c", r#"read -r _; pg_ctl stop -m immediate -D "$0"; rm -r "$0""#])
+            .arg(&folder);
+        let _guard = guard
             .stdin(Stdio::piped())
             .stdout(Stdio::null())
             .stderr(Stdio::null())
             .spawn()
-            .unwrap(),
+            .unwrap();
+        let cluster = Self { folder, port, databases: AtomicUsize::new(0), _guard };
+        cluster.start();
+        cluster
     }
-});
 
-/// The URL of a new, empty database.
-pub fn new_database() -> String {
-    static COUNT: AtomicUsize = AtomicUsize::new(0);
-    let name = format!("test{}", COUNT.fetch_add(1, Ordering::Relaxed));
-    run(as_owner("createdb").args(["-h", "127.0.0.1", "-p", &CLUSTER.port, "-U", "test", &name]));
-    format!("postgres://test@127.0.0.1:{}/{name}", CLUSTER.port)
+    pub fn start(&self) {
+        let options = format!("-p {} -h 127.0.0.1 -k '' -c max_connections=300", self.port);
+        run(as_owner("pg_ctl")
+            .args(["start", "--wait", "-o", &options, "-D"])
+            .arg(&self.folder)
+            .arg("-l")
+            .arg(self.folder.join("log")));
+    }
+
+    /// Stops it without a checkpoint, so that the next start has to recover.
+    pub fn crash(&self) {
+        run(as_owner("pg_ctl").args(["stop", "--wait", "-m", "immediate", "-D"]).arg(&self.folder));
+    }
+
+    pub fn new_database(&self) -> String {
+        let name = format!("test{}", self.databases.fetch_add(1, Ordering::Relaxed));
+        run(as_owner("createdb").args(["-h", "127.0.0.1", "-p", &self.port, "-U", "test", &name]));
+        format!("postgres://test@127.0.0.1:{}/{name}", self.port)
+    }
 }
 
 /// PostgreSQL refuses to run as root, and Debian keeps its programs off the path.

@@ -50,9 +50,18 @@ impl Server {
 
     pub fn start(database: String, flags: &[&str], variables: &[(&str, &str)]) -> Self {
         let mut command = isacov();
-        command.args(["serve", "--listen", "127.0.0.1:0", "--database", &database]).args(flags);
-        let mut process =
-            command.envs(variables.iter().copied()).stdout(Stdio::piped()).spawn().unwrap();
+        command.args(["serve", "--database", &database]).args(flags);
+        Self::spawn(
+            database,
+            command
+                .envs([("ISACOV_LISTEN", "127.0.0.1:0"), ("ISACOV_LOG", "warn")])
+                .envs(variables.iter().copied()),
+        )
+    }
+
+    /// Runs a command that ends in `isacov serve`, and waits until that listens.
+    pub fn spawn(database: String, command: &mut Command) -> Self {
+        let mut process = command.stdout(Stdio::piped()).spawn().unwrap();
         let mut output = BufReader::new(process.stdout.take().unwrap());
         let mut greeting = String::new();
         while !greeting.contains("listening on") {
@@ -107,6 +116,12 @@ impl Server {
         self.send(self.request("POST", path).body(body))
     }
 
+    /// Signs in, and gives the `Cookie` header of the session.
+    pub fn sign_in(&self, token: &str) -> String {
+        let answer = self.send(self.anonymous("POST", "/sign-in").form(&[("token", token)]));
+        answer.cookie("isacov_session")
+    }
+
     pub fn fetch(&self, path: &str) -> Answer {
         self.send(self.request("GET", path))
     }
@@ -137,6 +152,21 @@ impl Answer {
     pub fn expect(&self, status: u16) -> Value {
         assert_eq!(self.status, status, "{}", self.text);
         serde_json::from_str(&self.text).unwrap_or_default()
+    }
+
+    /// The `name=value` of a cookie that it sets.
+    #[track_caller]
+    pub fn cookie(&self, name: &str) -> String {
+        let cookies = self
+            .headers
+            .get_all("set-cookie")
+            .iter()
+            .filter_map(|it| it.to_str().ok()?.split(';').next());
+        cookies
+            .into_iter()
+            .find(|it| it.starts_with(name))
+            .unwrap_or_else(|| panic!("no {name}: {}", self.text))
+            .to_owned()
     }
 
     /// Checks that it is a problem with this status, and gives its `detail`.

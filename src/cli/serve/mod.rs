@@ -1,22 +1,27 @@
+mod outside;
+mod signal;
+
 use std::io::IsTerminal;
-use std::num::NonZeroU64;
+use std::num::NonZeroU16;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
+use axum::serve::ListenerExt;
 use clap::builder::{FalseyValueParser, NonEmptyStringValueParser};
+use futures_util::FutureExt;
 use tokio::net::TcpListener;
 use tracing_subscriber::EnvFilter;
 
-use crate::model::Glob;
 use crate::service::{Database, Options, Service};
-use crate::tracker::GitHubOptions;
 use crate::web;
+
+/// How long requests in progress may take after a signal. Kubernetes waits 30 seconds.
+const GRACE: Duration = Duration::from_secs(25);
 
 /// Run the dashboard.
 ///
 /// ISACOV_ADMIN_TOKEN sets the admin token. Without it, the first start makes one and prints it.
-/// ISACOV_GITHUB_TOKEN lets the server file issues.
 #[derive(clap::Args)]
 pub struct Serve {
     /// The address and port to listen on.
@@ -34,23 +39,22 @@ pub struct Serve {
     /// The address at which people reach the server, for links [default: from each request]
     #[arg(long, env = "ISACOV_URL", value_parser = NonEmptyStringValueParser::new())]
     url: Option<String>,
-    /// GitHub's API. An Enterprise Server's ends in /api/v3.
-    #[arg(
-        long,
-        env = "ISACOV_GITHUB_URL",
-        value_name = "URL",
-        default_value = "https://api.github.com"
-    )]
-    github_url: String,
-    /// The repositories in which issues may be filed and followed.
-    #[arg(long, env = "ISACOV_GITHUB_REPOS", value_name = "GLOB,…", value_delimiter = ',')]
-    github_repos: Vec<String>,
-    /// How often to ask GitHub whether known issues are closed.
-    #[arg(long, env = "ISACOV_GITHUB_POLL_SECONDS", value_name = "N", default_value = "300")]
-    github_poll_seconds: NonZeroU64,
-    /// How long to wait for GitHub, which itself gives up after ten seconds.
-    #[arg(long, env = "ISACOV_GITHUB_TIMEOUT_SECONDS", value_name = "N", default_value = "15")]
-    github_timeout_seconds: NonZeroU64,
+    /// Uploads that may be in progress at once. More are told to try again.
+    #[arg(long, env = "ISACOV_MAX_UPLOADS", value_name = "N", default_value = "256")]
+    max_uploads: NonZeroU16,
+    /// The form of the log on standard error, which ISACOV_LOG filters.
+    #[arg(long, env = "ISACOV_LOG_FORMAT", value_name = "FORMAT", default_value = "text")]
+    log_format: LogFormat,
+    #[command(flatten)]
+    github: outside::GitHub,
+    #[command(flatten)]
+    oidc: outside::Oidc,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum LogFormat {
+    Text,
+    Json,
 }
 
 /// Secrets have no flags, since other users of a machine can read a command line.
@@ -64,15 +68,8 @@ fn secret(variable: &str) -> Option<String> {
 impl Serve {
     #[tokio::main]
     pub async fn run(self) -> Result<()> {
-        let filter =
-            EnvFilter::try_from_env("ISACOV_LOG").unwrap_or_else(|_| "error,isacov=info".into());
-        let stderr = std::io::stderr;
-        tracing_subscriber::fmt()
-            .with_env_filter(filter)
-            .with_writer(stderr)
-            .with_ansi(stderr().is_terminal())
-            .init();
-
+        self.log_format.start();
+        let provider = self.oidc.provider()?;
         // Bound first, so that a busy port does not use up the one showing of a new token.
         let listener = TcpListener::bind(&self.listen)
             .await
@@ -80,25 +77,19 @@ impl Serve {
         let scratch = (self.demo && self.database.is_none()).then(tempfile::tempdir).transpose()?;
         let folder = scratch.as_ref().map_or("".as_ref(), |scratch| scratch.path());
         let database = self.database.unwrap_or_else(|| Database::Sqlite(folder.join("isacov.db")));
-        let github = GitHubOptions {
-            url: self.github_url,
-            token: secret("ISACOV_GITHUB_TOKEN"),
-            repos: self.github_repos.into_iter().map(Glob::new).collect(),
-            timeout: Duration::from_secs(self.github_timeout_seconds.get()),
-        };
         let options = Options {
             database: database.clone(),
             admin_token: secret("ISACOV_ADMIN_TOKEN"),
+            role_rules: self.oidc.oidc_roles,
             is_public: self.public,
-            github,
+            github: self.github.options(),
         };
-        let (service, new_token) = Service::start(options)
-            .await
-            .map_err(|error| anyhow!("cannot open {database}: {error}"))?;
+        let cannot_open = |error| anyhow!("cannot open {database}: {error}");
+        let service = Arc::new(Service::start(options).await.map_err(cannot_open)?);
 
         let url = self.url.map(|url| url.trim_end_matches('/').to_owned());
         let address = format!("http://{}", listener.local_addr()?);
-        if let Some(token) = new_token {
+        if let Some(token) = service.create_first_token().await.map_err(cannot_open)? {
             println!("Admin token, shown only this once: {token}");
             println!("Sign in: {}/sign-in?token={token}", url.as_ref().unwrap_or(&address));
         }
@@ -108,36 +99,41 @@ impl Serve {
                 .await
                 .map_err(|error| anyhow!("cannot load the samples: {error}"))?;
         }
-        let stopped = stop_signal()?;
+        let stopped = signal::stop_signal()?.shared();
         println!("isacov is listening on {address}, with its data in {database}");
 
-        let service = Arc::new(service);
-        let serving = axum::serve(listener, web::router(service.clone(), url))
-            .with_graceful_shutdown(stopped);
+        let router = web::router(
+            service.clone(),
+            web::Options { url, most_uploads: self.max_uploads, provider },
+        );
+        // Or the end of an answer that is sent in parts would wait for the client's delayed ACK.
+        let listener = listener.tap_io(|connection| _ = connection.set_nodelay(true));
+        let serving = async {
+            axum::serve(listener, router).with_graceful_shutdown(stopped.clone()).await?;
+            service.stop().await;
+            anyhow::Ok(())
+        };
         tokio::select! {
             served = serving => served?,
-            () = service.follow_issues(Duration::from_secs(self.github_poll_seconds.get())) => {}
+            () = stopped.clone().then(|()| tokio::time::sleep(GRACE)) => tracing::warn!("stopping with requests unanswered"),
+            () = service.follow_issues(self.github.poll_interval()) => {}
         }
-        service.stop().await;
         Ok(())
     }
 }
 
-#[cfg(unix)]
-fn stop_signal() -> Result<impl Future<Output = ()>> {
-    use tokio::signal::unix::{SignalKind, signal};
-    let (mut interrupt, mut terminate) =
-        (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
-    Ok(async move {
-        tokio::select! {
-            _ = interrupt.recv() => {}
-            _ = terminate.recv() => {}
+impl LogFormat {
+    fn start(self) {
+        let filter =
+            EnvFilter::try_from_env("ISACOV_LOG").unwrap_or_else(|_| "error,isacov=info".into());
+        // A log on a full disk must not fail the request that it tells of.
+        let log = tracing_subscriber::fmt()
+            .log_internal_errors(false)
+            .with_env_filter(filter)
+            .with_writer(std::io::stderr);
+        match self {
+            Self::Text => log.with_ansi(std::io::stderr().is_terminal()).with_target(false).init(),
+            Self::Json => log.json().flatten_event(true).with_span_list(false).init(),
         }
-    })
-}
-
-#[cfg(windows)]
-fn stop_signal() -> Result<impl Future<Output = ()>> {
-    let mut interrupt = tokio::signal::windows::ctrl_c()?;
-    Ok(async move { _ = interrupt.recv().await })
+    }
 }

@@ -1,0 +1,85 @@
+//! Making, listing and revoking tokens. An admin of one project manages only that project's.
+
+use jiff::Timestamp;
+
+use super::access::secret;
+use super::{Error, Result, Service};
+use crate::model::{Access, Grant, Project, Role, Token, digest};
+
+const NAME_CHARACTERS: usize = 100;
+
+impl Service {
+    /// Makes an admin token, unless one is configured or was made before. Gives its secret.
+    pub async fn create_first_token(&self) -> Result<Option<String>> {
+        if self.admin_token_hash.is_some() {
+            return Ok(None);
+        }
+        let token = new_token("admin", Grant { role: Role::Admin, project: None }, "the server");
+        Ok(self.add_token(Token { is_first: true, ..token }).await?.map(|(_, secret)| secret))
+    }
+
+    /// Gives the token with its secret, which is not kept.
+    pub async fn create_token(
+        &self,
+        by: &Access,
+        name: &str,
+        mut grant: Grant,
+    ) -> Result<(Token, String)> {
+        grant.project = grant.project.filter(|project| !project.is_empty());
+        if !by.allows(Role::Admin, grant.project.as_deref()) {
+            return Err(Error::Forbidden(format!(
+                "`{}` may make tokens only for its own project",
+                by.who()
+            )));
+        }
+        grant.project.as_deref().map(Project::check_name).transpose().map_err(Error::Invalid)?;
+        let name = name.trim();
+        if !(1..=NAME_CHARACTERS).contains(&name.chars().count()) || name.contains(char::is_control)
+        {
+            return Err(Error::Invalid(format!(
+                "a token's `name` is one line of 1 to {NAME_CHARACTERS} characters"
+            )));
+        }
+        let added = self.add_token(new_token(name, grant, by.who())).await?;
+        added.ok_or_else(|| Error::internal("a token was taken for the first one"))
+    }
+
+    pub async fn tokens(&self, access: &Access) -> Result<Vec<Token>> {
+        let mut tokens = self.store.tokens().await?;
+        tokens.retain(|token| {
+            self.honours(token) && access.allows(Role::Admin, token.grant.project.as_deref())
+        });
+        Ok(tokens)
+    }
+
+    /// The sessions that it opened end with it.
+    pub async fn revoke_token(&self, by: &Access, id: i64) -> Result<()> {
+        if self.tokens(by).await?.iter().all(|token| token.id != id) {
+            return Err(Error::NotFound(format!("there is no token {id}")));
+        }
+        Ok(self.store.delete_token(id).await?)
+    }
+
+    /// A configured admin token replaces the one that the server made.
+    pub(super) fn honours(&self, token: &Token) -> bool {
+        !token.is_first || self.admin_token_hash.is_none()
+    }
+
+    async fn add_token(&self, token: Token) -> Result<Option<(Token, String)>> {
+        let secret = secret("isacov_")?;
+        let id = self.store.add_token(&digest(&secret), &token).await?;
+        Ok(id.map(|id| (Token { id, ..token }, secret)))
+    }
+}
+
+fn new_token(name: &str, grant: Grant, by: &str) -> Token {
+    Token {
+        id: 0,
+        name: name.to_owned(),
+        grant,
+        is_first: false,
+        created_by: by.to_owned(),
+        created_at: Timestamp::now(),
+        used_at: None,
+    }
+}

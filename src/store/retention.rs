@@ -1,0 +1,42 @@
+//! Dropping old reports' files and results. Envelopes and evidence stay.
+
+use jiff::Timestamp;
+
+use super::contents::EVIDENCE;
+use super::projects::raise_revision;
+use super::{Result, Store};
+use crate::model::{ProjectId, ReportId};
+
+impl Store {
+    /// The oldest reports that started before a time, and are still whole.
+    pub async fn whole_reports(
+        &self,
+        project: ProjectId,
+        before: Timestamp,
+        most: usize,
+    ) -> Result<Vec<ReportId>> {
+        let query = sqlx::query_scalar(
+            "SELECT id FROM reports WHERE project_id = $1 AND is_expired = 0 AND started_at < $2
+             ORDER BY started_at LIMIT $3",
+        );
+        let query = query.bind(project.0).bind(before.as_microsecond()).bind(most as i64);
+        Ok(query.fetch_all(&self.pool).await?.into_iter().map(ReportId).collect())
+    }
+
+    pub async fn expire(&self, project: ProjectId, reports: &[ReportId]) -> Result<()> {
+        let mut write = self.begin_write().await?;
+        raise_revision(&mut write, project).await?;
+        for ReportId(id) in reports {
+            for query in [
+                sqlx::query("UPDATE reports SET is_expired = 1 WHERE id = $1").bind(id),
+                sqlx::query("DELETE FROM uploads WHERE report_id = $1").bind(id),
+                sqlx::query("DELETE FROM report_blobs WHERE report_id = $1 AND kind <> $2")
+                    .bind(id)
+                    .bind(EVIDENCE),
+            ] {
+                query.execute(&mut *write).await?;
+            }
+        }
+        write.commit().await
+    }
+}

@@ -1,0 +1,35 @@
+//! Browsers' sessions, by the hashes of their secrets.
+
+use jiff::Timestamp;
+
+use super::{Error, Result, Store};
+use crate::model::Holder;
+
+impl Store {
+    pub async fn add_session(
+        &self,
+        hash: &str,
+        holder: &Holder,
+        now: Timestamp,
+        expires: Timestamp,
+    ) -> Result<()> {
+        let ended = sqlx::query("DELETE FROM sessions WHERE expires_at < $1");
+        self.write_one(ended.bind(now.as_microsecond())).await?;
+        let holder = serde_json::to_string(holder).map_err(Error::encoding)?;
+        let query =
+            sqlx::query("INSERT INTO sessions (hash, holder, expires_at) VALUES ($1, $2, $3)");
+        self.write_one(query.bind(hash).bind(holder).bind(expires.as_microsecond())).await
+    }
+
+    pub async fn session(&self, hash: &str, now: Timestamp) -> Result<Option<Holder>> {
+        let query =
+            sqlx::query_scalar("SELECT holder FROM sessions WHERE hash = $1 AND expires_at > $2");
+        let holder: Option<String> =
+            query.bind(hash).bind(now.as_microsecond()).fetch_optional(&self.pool).await?;
+        holder.map(|json| serde_json::from_str(&json)).transpose().map_err(Error::encoding)
+    }
+
+    pub async fn end_session(&self, hash: &str) -> Result<()> {
+        self.write_one(sqlx::query("DELETE FROM sessions WHERE hash = $1").bind(hash)).await
+    }
+}

@@ -1,0 +1,81 @@
+//! The OpenAPI document, from the table of routes and the types of their answers.
+
+use std::sync::LazyLock;
+
+use axum::Json;
+use schemars::SchemaGenerator;
+use schemars::generate::SchemaSettings;
+use serde_json::{Value, json};
+
+use super::route::{Content, Route};
+use super::table;
+use crate::web::problem::ProblemBody;
+
+pub async fn document() -> Json<&'static Value> {
+    static DOCUMENT: LazyLock<Value> = LazyLock::new(generate);
+    Json(&DOCUMENT)
+}
+
+fn generate() -> Value {
+    let settings = SchemaSettings::draft2020_12()
+        .with(|it| it.definitions_path = "/components/schemas".into());
+    let mut requests = settings.clone().for_deserialize().into_generator();
+    let mut answers = settings.for_serialize().into_generator();
+    let mut paths = json!({});
+    for route in table::routes() {
+        paths[&route.path][route.method.as_str().to_lowercase()] =
+            operation(&route, &mut requests, &mut answers);
+    }
+    let problem =
+        json!({"application/problem+json": {"schema": answers.subschema_for::<ProblemBody>()}});
+    let mut schemas = requests.take_definitions(true);
+    schemas.extend(answers.take_definitions(true));
+    json!({
+        "openapi": "3.1.0",
+        "info": {"title": "isacov", "version": "1", "description": env!("CARGO_PKG_DESCRIPTION")},
+        "paths": paths,
+        "components": {
+            "schemas": schemas,
+            "responses": {"Problem": {"description": "`detail` names the cause", "content": problem}},
+            "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}},
+        },
+    })
+}
+
+fn operation(
+    route: &Route,
+    requests: &mut SchemaGenerator,
+    answers: &mut SchemaGenerator,
+) -> Value {
+    let in_path =
+        route.path.split('/').filter_map(|step| step.strip_prefix('{')?.strip_suffix('}')).map(
+            |name| {
+                let kind = if name == "project" { "string" } else { "integer" };
+                json!({"name": name, "in": "path", "required": true, "schema": {"type": kind}})
+            },
+        );
+    let in_query = route.parameters.iter().map(|(name, describe, meaning)| {
+        json!({"name": name, "in": "query", "description": meaning, "schema": describe(requests)})
+    });
+    let mut operation = json!({
+        "summary": route.summary,
+        "parameters": in_path.chain(in_query).collect::<Value>(),
+        "security": route.role.map_or_else(|| json!([{"token": []}, {}]), |role| json!([{"token": [role]}])),
+        "responses": {"default": {"$ref": "#/components/responses/Problem"}},
+    });
+    if !route.body.is_empty() {
+        operation["requestBody"] =
+            json!({"required": true, "content": content(&route.body, requests)});
+    }
+    for status in &route.statuses {
+        operation["responses"][status.as_str()] = json!({"description": status.canonical_reason(), "content": content(&route.answer, answers)});
+    }
+    operation
+}
+
+fn content(forms: &[Content], generator: &mut SchemaGenerator) -> Value {
+    forms
+        .iter()
+        .map(|(media_type, describe)| (*media_type, json!({"schema": describe(generator)})))
+        .collect()
+}

@@ -1,0 +1,101 @@
+//! A line of the log for each request, and Prometheus metrics. Neither holds a query string or a
+//! header, where tokens travel, and the metrics name no project.
+
+use std::time::Instant;
+
+use axum::extract::{MatchedPath, Request, State};
+use axum::http::{Method, header};
+use axum::middleware::Next;
+use axum::response::{IntoResponse, Response};
+use prometheus_client::encoding::text::encode;
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::metrics::histogram::Histogram;
+use prometheus_client::registry::Registry;
+use tracing::{Instrument, field};
+
+use super::{App, Result};
+use crate::model::limits::{excerpt, shorten};
+use crate::service::Error;
+
+const SECONDS: [f64; 9] = [0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 60.0];
+
+type Labels<const N: usize> = [(&'static str, String); N];
+
+pub struct Metrics {
+    registry: Registry,
+    requests: Family<Labels<3>, Counter>,
+    durations: Family<Labels<2>, Histogram>,
+    uploads: Gauge,
+    pub results: Counter,
+}
+
+impl Metrics {
+    pub fn new() -> Self {
+        let mut it = Self {
+            registry: Registry::with_prefix("isacov"),
+            requests: Family::default(),
+            durations: Family::new_with_constructor(|| Histogram::new(SECONDS)),
+            uploads: Gauge::default(),
+            results: Counter::default(),
+        };
+        it.registry.register("http_requests", "Requests answered", it.requests.clone());
+        it.registry.register(
+            "http_request_duration_seconds",
+            "Time to answer",
+            it.durations.clone(),
+        );
+        it.registry.register(
+            "uploads_in_progress",
+            "Uploads waiting or being stored",
+            it.uploads.clone(),
+        );
+        it.registry.register("results_stored", "Test results in new reports", it.results.clone());
+        it
+    }
+}
+
+pub async fn metrics(State(app): State<App>) -> Result<impl IntoResponse> {
+    app.metrics.uploads.set(app.admission.in_progress() as i64);
+    let mut text = String::new();
+    encode(&mut text, &app.metrics.registry).map_err(Error::internal)?;
+    Ok((
+        [(header::CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")],
+        text,
+    ))
+}
+
+pub async fn observe(State(app): State<App>, request: Request, next: Next) -> Response {
+    let id =
+        request.headers().get("x-request-id").and_then(|id| id.to_str().ok()).unwrap_or_default();
+    // At the level of errors, so that no filter parts an error from its request.
+    let span = tracing::error_span!(
+        "request",
+        id = &*excerpt(id),
+        method = &*excerpt(request.method().as_str()),
+        path = &*shorten(request.uri().path(), 300),
+        who = field::Empty,
+    );
+    // A client can invent methods and paths, and each would be a series for ever.
+    let is_usual =
+        [Method::GET, Method::POST, Method::PUT, Method::DELETE].contains(request.method());
+    let method = ("method", if is_usual { request.method().as_str() } else { "other" }.to_owned());
+    let route =
+        ("route", request.extensions().get().map_or("other", MatchedPath::as_str).to_owned());
+    let is_probe = ["/healthz", "/metrics"].contains(&route.1.as_str());
+
+    let start = Instant::now();
+    let response = next.run(request).instrument(span.clone()).await;
+    let (status, elapsed) = (response.status().as_u16(), start.elapsed());
+
+    app.metrics
+        .durations
+        .get_or_create(&[method.clone(), route.clone()])
+        .observe(elapsed.as_secs_f64());
+    app.metrics.requests.get_or_create(&[method, route, ("status", status.to_string())]).inc();
+    if !is_probe {
+        span.in_scope(|| tracing::info!(status, ms = elapsed.as_millis() as u64, "answered"));
+    }
+    response
+}
