@@ -1,12 +1,14 @@
 //! Tests that both pass and fail on one target within its last runs, and why.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
+use std::sync::Arc;
 
 use itertools::Itertools;
+use roaring::RoaringBitmap;
 
 use super::explain::{Cause, Points, Space, separate};
-use super::history::{History, Run, Track};
-use super::selection::{Attempt, Selected};
+use super::history::{History, Past};
+use super::selection::Selected;
 use crate::model::{Condition, Labels, NameId, Side, words};
 
 const BUDGET: usize = 50_000;
@@ -24,8 +26,19 @@ words! {
 }
 
 pub struct Flake {
-    pub test: String,
-    pub target: Labels,
+    pub test: Arc<str>,
+    pub target: Arc<Labels>,
+    pub story: Arc<Story>,
+}
+
+/// A flake within its track.
+pub struct Flip {
+    pub test: NameId,
+    pub story: Arc<Story>,
+}
+
+/// What a sequence of passes and failures shows. Many tests share one.
+pub struct Story {
     pub failures: usize,
     pub attempts: usize,
     pub nature: Nature,
@@ -49,7 +62,7 @@ pub enum Nature {
     Random,
 }
 
-impl Flake {
+impl Story {
     pub fn kind(&self) -> Kind {
         match self.nature {
             Nature::Machine { .. } => Kind::Machine,
@@ -84,87 +97,106 @@ impl Flake {
     }
 }
 
+/// By kind, and then by name.
 pub fn flakes(history: &History) -> Vec<Flake> {
-    let mut flakes = Vec::new();
-    for track in &history.tracks {
-        let reports = || track.runs.iter().flat_map(|run| &run.0).map(AsRef::as_ref);
-        let failures = reports()
-            .flat_map(|it: &Selected| it.attempts.iter())
-            .filter(|(_, status)| status.side() == Some(Side::Failing));
-        let mut judge =
-            Judge { track, space: Space::new(reports(), false), solved: HashMap::new() };
-        for test in failures.map(|(test, _)| test).collect::<BTreeSet<_>>() {
-            flakes.extend(judge.flake(test, history.names.name(test)));
-        }
+    let of_track = history.tracks.iter().flat_map(|(job, track)| {
+        let job = Arc::new(job.clone());
+        track.flips.iter().filter_map(move |flip| {
+            let (test, target) = history.shown_as(&job, track, flip.test)?;
+            Some(Flake { test, target, story: flip.story.clone() })
+        })
+    });
+    of_track.sorted_by(|a, b| (a.story.kind(), &a.test).cmp(&(b.story.kind(), &b.test))).collect()
+}
+
+pub(super) fn flips(runs: &[Vec<Arc<Past>>]) -> Vec<Flip> {
+    let reports = runs
+        .iter()
+        .enumerate()
+        .flat_map(|(run, reports)| reports.iter().map(move |past| (run, &**past)));
+    let reports = reports.filter(|(_, past)| !past.report.is_compile_only()).collect_vec();
+    let on = |side| {
+        reports.iter().fold(RoaringBitmap::new(), |all, (_, past)| all | past.statuses.on(side))
+    };
+    let tests = on(Side::Failing) & on(Side::Passing);
+    if tests.is_empty() {
+        return Vec::new();
     }
-    flakes.sort_by(|a, b| (a.kind(), &a.test).cmp(&(b.kind(), &b.test)));
-    flakes
+
+    let space = Space::new(reports.iter().map(|(_, past)| &past.report), false);
+    let (mut judge, mut stories) =
+        (Judge { reports: &reports, space, solved: HashMap::new() }, HashMap::new());
+    let flip = |test| {
+        let attempts = reports
+            .iter()
+            .enumerate()
+            .flat_map(|(index, (_, past))| past.sides(test).map(move |side| (index, side)));
+        let story = stories
+            .entry(attempts.collect_vec())
+            .or_insert_with_key(|attempts| Arc::new(judge.story(attempts)));
+        Flip { test, story: story.clone() }
+    };
+    tests.into_iter().map(flip).collect()
 }
 
 /// For each kind of machine, how many attempts failed on it, and how many there were.
 type Draws = Vec<(usize, usize)>;
 
+/// The index of an attempt's report, and its side.
+type Attempt = (usize, Side);
+
 struct Judge<'a> {
-    track: &'a Track,
+    /// Each with the number of its run.
+    reports: &'a [(usize, &'a Past)],
     space: Option<Space<'a>>,
     solved: HashMap<Draws, Nature>,
 }
 
-fn has_failed(attempt: &Attempt) -> bool {
-    attempt.side() == Some(Side::Failing)
-}
-
 impl Judge<'_> {
-    fn flake(&mut self, test: NameId, name: &str) -> Option<Flake> {
-        let attempts: Vec<_> = self.track.runs.iter().flat_map(|run| run.attempts(test)).collect();
-        let failures = attempts.iter().filter(|it| has_failed(it)).count();
-        if failures == 0 || failures == attempts.len() {
-            return None;
-        }
-        let by_machine = || {
-            let space = self.space.as_ref()?;
-            let mut draws = vec![(0, 0); space.points.len()];
-            for attempt in &attempts {
-                let draw = &mut draws[space.point(attempt.report)];
-                *draw = (draw.0 + usize::from(has_failed(attempt)), draw.1 + 1);
-            }
-            Some(
-                self.solved
-                    .entry(draws)
-                    .or_insert_with_key(|draws| machine(space, draws).unwrap_or(Nature::Random))
-                    .clone(),
-            )
-        };
-        let nature = change(&self.track.runs, test).or_else(by_machine).unwrap_or(Nature::Random);
-        Some(Flake {
-            test: name.to_owned(),
-            target: self.track.target.clone(),
-            failures,
+    fn story(&mut self, attempts: &[Attempt]) -> Story {
+        Story {
+            failures: attempts.iter().filter(|(_, side)| *side == Side::Failing).count(),
             attempts: attempts.len(),
-            nature,
+            nature: self
+                .change(attempts)
+                .or_else(|| self.by_machine(attempts))
+                .unwrap_or(Nature::Random),
+        }
+    }
+
+    fn change(&self, attempts: &[Attempt]) -> Option<Nature> {
+        let (before, after) = attempts.chunk_by(|a, b| a.1 == b.1).collect_tuple()?;
+        let ((last_run, last), (first_run, first)) =
+            (self.reports[before.last()?.0], self.reports[after.first()?.0]);
+        let (from, to) = (&last.report.envelope().commit, &first.report.envelope().commit);
+        let changed = changes(&last.report, &first.report);
+        // A run that both passed and failed is no flip, and one that was simply tried again has not shown that it stays.
+        let is_one_run = |attempts: &[Attempt]| {
+            attempts.iter().map(|(index, _)| self.reports[*index].0).all_equal()
+        };
+        let is_rerun =
+            from == to && changed.is_empty() && (is_one_run(before) || is_one_run(after));
+        (last_run != first_run && !is_rerun).then(|| Nature::Change {
+            from: from.clone(),
+            to: to.clone(),
+            is_fix: before[0].1 == Side::Failing,
+            changed,
         })
     }
-}
 
-fn change(runs: &[Run], test: NameId) -> Option<Nature> {
-    // A run that both passed and failed is no flip.
-    let pure = runs.iter().filter_map(|run| {
-        let first = run.attempts(test).next()?;
-        Some(run.attempts(test).all(|it| it.side() == first.side()).then_some(first))
-    });
-    let pure: Vec<_> = pure.collect::<Option<_>>()?;
-    let (before, after) = pure.chunk_by(|a, b| a.side() == b.side()).collect_tuple()?;
-    let (last, first) = (before.last()?.report, after.first()?.report);
-    let (from, to, changed) =
-        (&last.envelope().commit, &first.envelope().commit, changes(last, first));
-    // One run that was simply tried again has not shown that it stays.
-    let is_rerun = from == to && changed.is_empty() && before.len().min(after.len()) == 1;
-    (!is_rerun).then(|| Nature::Change {
-        from: from.clone(),
-        to: to.clone(),
-        is_fix: has_failed(&before[0]),
-        changed,
-    })
+    fn by_machine(&mut self, attempts: &[Attempt]) -> Option<Nature> {
+        let space = self.space.as_ref()?;
+        let mut draws = vec![(0, 0); space.points.len()];
+        for (index, side) in attempts {
+            let draw = &mut draws[space.point(&self.reports[*index].1.report)];
+            *draw = (draw.0 + usize::from(*side == Side::Failing), draw.1 + 1);
+        }
+        let nature = self
+            .solved
+            .entry(draws)
+            .or_insert_with_key(|draws| machine(space, draws).unwrap_or(Nature::Random));
+        Some(nature.clone())
+    }
 }
 
 fn changes(before: &Selected, after: &Selected) -> Vec<String> {

@@ -7,7 +7,7 @@ use itertools::Itertools;
 
 use super::divergence::targets;
 use super::explain::{Cause, Explanation, Explanations};
-use super::history::History;
+use super::history::{History, Onsets};
 use super::plural;
 use super::rows::{Row, Standing};
 use super::selection::{Attempt, Selection};
@@ -54,7 +54,7 @@ impl<'a> Strand<'a> {
         let causes =
             explanation.filter(|it| all_pass || !it.is_of_values).map_or(&[][..], |it| &it.causes);
         let mut strands: Vec<_> =
-            causes.iter().map(|cause| Self::of(selection, test, cause)).collect();
+            causes.iter().map(|cause| Self::among(&troubled, cause)).collect();
         if !all_pass || causes.is_empty() {
             let rest = troubled
                 .into_iter()
@@ -66,8 +66,11 @@ impl<'a> Strand<'a> {
     }
 
     pub fn of(selection: &'a Selection, test: NameId, cause: &'a Cause) -> Self {
-        let attempts =
-            selection.troubled(test).into_iter().filter(|attempt| cause.matches(attempt.report));
+        Self::among(&selection.troubled(test), cause)
+    }
+
+    fn among(troubled: &[Attempt<'a>], cause: &'a Cause) -> Self {
+        let attempts = troubled.iter().copied().filter(|attempt| cause.matches(attempt.report));
         Self { cause: Some(cause), attempts: attempts.collect() }
     }
 
@@ -136,18 +139,19 @@ pub fn incidents(
     history: &History,
 ) -> Vec<Incident> {
     let (mut incidents, mut index) = (Vec::<Incident>::new(), HashMap::new());
+    let mut onsets = Onsets::new(history);
     for Row { test, .. } in rows.iter().copied().filter(|row| row.standing <= Standing::Failing) {
         let explanation = explanations.get(&test).map(AsRef::as_ref);
         for strand in Strand::all(selection, test, explanation) {
-            let (when, targets) = (strand.cause.map(|cause| &cause.when), strand.targets());
-            let first = history.first_failure(selection.names.name(test), when, &targets);
+            let when = strand.cause.map(|cause| &cause.when);
+            let first = onsets.first_failure(&strand.attempts, when);
             let first_commit = first.map(|header| header.envelope.commit.as_str());
             let (known, is_triaged) = (
                 selection.accounted_for_by(test, &strand.attempts),
                 strand.is_triaged(selection, test),
             );
             // Without a cause to share, tests share an incident only if they stand alike.
-            let alike = when.is_none().then(|| (targets, strand.tally(selection, test)));
+            let alike = when.is_none().then(|| (strand.targets(), strand.tally(selection, test)));
             let position = *index
                 .entry((when, alike, first_commit, known.clone(), is_triaged))
                 .or_insert_with(|| {

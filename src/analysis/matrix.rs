@@ -40,7 +40,8 @@ pub struct Cell<'a> {
     pub is_emulated: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// A cell shows the first of these that it has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum CellStatus {
     /// The worst of the cell's attempts.
     Worst(Status),
@@ -127,7 +128,9 @@ impl<'a> Matrix<'a> {
 impl<'a> Column<'a> {
     fn cell(&self, selection: &'a Selection, test: NameId) -> Cell<'a> {
         let attempts = || self.reports.iter().flat_map(|report| report.attempts_at(test));
-        let status = CellStatus::of(&self.reports, test);
+        let status = CellStatus::of(
+            self.reports.iter().map(|it| (*it, it.attempts_at(test).map(Attempt::status))),
+        );
         // A crash must not borrow the value of a pass beside it.
         let side = attempts().map(Attempt::status).min().and_then(Status::side);
         let valued = attempts()
@@ -173,19 +176,20 @@ impl<'a> Column<'a> {
 }
 
 impl CellStatus {
-    pub fn of(reports: &[&Selected], test: NameId) -> Self {
-        let attempts = || reports.iter().flat_map(|report| report.attempts_at(test));
-        let only_compiled =
-            |it: &Attempt| it.report.is_compile_only() && it.status().side() == Some(Side::Passing);
-        let is_broken = |it: &&Selected| {
-            it.presence != Presence::Absent && it.envelope().outcome == Outcome::BuildError
+    /// From each report, with the statuses of its attempts at one test.
+    pub fn of<'a>(
+        reports: impl IntoIterator<Item = (&'a Selected, impl Iterator<Item = Status>)>,
+    ) -> Self {
+        let of_report = |(report, statuses): (&Selected, _)| {
+            let is_broken = report.presence != Presence::Absent
+                && report.envelope().outcome == Outcome::BuildError;
+            let of_attempt = |status: Status| match status.side() {
+                Some(Side::Passing) if report.is_compile_only() => Self::Compiled,
+                _ => Self::Worst(status),
+            };
+            Iterator::map(statuses, of_attempt).min().or(is_broken.then_some(Self::BuildError))
         };
-        match attempts().filter(|it| !only_compiled(it)).map(Attempt::status).min() {
-            Some(worst) => Self::Worst(worst),
-            None if attempts().next().is_some() => Self::Compiled,
-            None if reports.iter().any(is_broken) => Self::BuildError,
-            None => Self::Missing,
-        }
+        reports.into_iter().filter_map(of_report).min().unwrap_or(Self::Missing)
     }
 
     /// What a cell shows, so that no status is told by colour alone.

@@ -16,6 +16,7 @@ mod listing;
 pub mod markdown;
 pub mod matrix;
 pub mod never_ran;
+pub mod overview;
 mod relabel;
 pub mod rows;
 pub mod selection;

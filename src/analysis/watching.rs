@@ -67,6 +67,10 @@ impl<'a> Watchers<'a> {
         });
     }
 
+    pub fn watch_all_alike(&self) -> bool {
+        self.of_all.len() == self.watchers.len()
+    }
+
     /// Those that watched `test`, but not all tests.
     pub fn close_to(&self, test: &str) -> Vec<usize> {
         let by_glob =

@@ -1,5 +1,5 @@
-use std::collections::{BTreeSet, btree_set};
-use std::fmt;
+use std::sync::LazyLock;
+use std::{fmt, slice};
 
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
@@ -8,14 +8,18 @@ use super::level::{self, Level};
 use super::{Arch, Feature};
 
 /// Vector families, widest first within each arch.
-const SIMD_FAMILIES: [&str; 12] = [
-    "avx512f", "avx2", "avx", "sse4.2", "sse4.1", "ssse3", "sse3", "sse2", "sve2", "sve", "neon",
-    "v",
-];
+static SIMD_FAMILIES: LazyLock<[(&str, Feature); 12]> = LazyLock::new(|| {
+    [
+        "avx512f", "avx2", "avx", "sse4.2", "sse4.1", "ssse3", "sse3", "sse2", "sve2", "sve",
+        "neon", "v",
+    ]
+    .map(|name| (name, Feature::named(name)))
+});
 
+/// Kept as a sorted list: most sets hold a few features, and each of many kernels has several sets.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(from = "Vec<String>")]
-pub struct FeatureSet(BTreeSet<Feature>);
+pub struct FeatureSet(Vec<Feature>);
 
 impl FeatureSet {
     /// The features that these names, aliases and levels stand for.
@@ -32,18 +36,18 @@ impl FeatureSet {
         names: impl IntoIterator<Item = impl AsRef<str>>,
         of_level: fn(&Level) -> &Self,
     ) -> Self {
-        let mut set = BTreeSet::new();
+        let mut set = Vec::new();
         for text in names {
             // Tools print lists with commas or spaces, and people paste them as one name.
             let is_separator = |c: char| c == ',' || c.is_whitespace();
             for name in text.as_ref().split(is_separator).filter(|name| !name.is_empty()) {
                 match level::named(name) {
                     Some(level) => set.extend(of_level(level).iter().cloned()),
-                    None => set.extend([Feature::named(name)]),
+                    None => set.push(Feature::named(name)),
                 }
             }
         }
-        Self(set)
+        set.into_iter().collect()
     }
 
     /// The arch that most of these features belong to.
@@ -55,10 +59,11 @@ impl FeatureSet {
     /// These features, and all that they imply.
     pub fn closure(&self) -> Self {
         let arch = self.arch();
-        let mut closed = BTreeSet::new();
+        let mut closed = Vec::new();
         let mut pending: Vec<_> = self.iter().collect();
         while let Some(feature) = pending.pop() {
-            if closed.insert(feature.clone()) {
+            if let Err(place) = closed.binary_search(feature) {
+                closed.insert(place, feature.clone());
                 pending.extend(feature.directly_implies(arch.as_ref()));
             }
         }
@@ -72,7 +77,7 @@ impl FeatureSet {
             matches!(arch, Arch::Other(_)) || !feature.is_known() || feature.row(arch).is_some()
         };
         let mut own = self.filter(belongs);
-        own.0.extend(arch.baseline().map(Feature::named));
+        own.extend(arch.baseline().map(Feature::named));
         own.closure()
     }
 
@@ -88,7 +93,7 @@ impl FeatureSet {
     pub fn roots(&self) -> Self {
         self.filter(|feature| {
             let own = Self::from(feature.clone());
-            own.closure().difference(&own).0.is_disjoint(&self.0)
+            own.closure().difference(&own).is_disjoint(self)
         })
     }
 
@@ -100,18 +105,18 @@ impl FeatureSet {
         let arch = self.arch();
         self.filter(|feature| {
             let implied: Self = feature.directly_implies(arch.as_ref()).iter().cloned().collect();
-            !disabled.contains(feature) && implied.closure().0.is_disjoint(&disabled.0)
+            !disabled.contains(feature) && implied.closure().is_disjoint(disabled)
         })
     }
 
     /// The widest vector family among these features.
     pub fn simd(&self) -> Option<&'static str> {
-        SIMD_FAMILIES.into_iter().find(|name| self.contains(&Feature::named(name)))
+        SIMD_FAMILIES.iter().find(|(_, feature)| self.contains(feature)).map(|(name, _)| *name)
     }
 
     /// The newest of these features, by which people would name the whole set.
     pub fn headline(&self) -> Option<Feature> {
-        self.reduced().0.pop_last()
+        self.reduced().0.pop()
     }
 
     pub fn titles(&self) -> String {
@@ -119,7 +124,7 @@ impl FeatureSet {
     }
 
     pub fn filter(&self, keep: impl Fn(&Feature) -> bool) -> Self {
-        self.iter().filter(|feature| keep(feature)).cloned().collect()
+        Self(self.iter().filter(|feature| keep(feature)).cloned().collect())
     }
 
     pub fn difference(&self, other: &Self) -> Self {
@@ -127,11 +132,15 @@ impl FeatureSet {
     }
 
     pub fn contains(&self, feature: &Feature) -> bool {
-        self.0.contains(feature)
+        self.0.binary_search(feature).is_ok()
     }
 
     pub fn is_subset(&self, other: &Self) -> bool {
         self.iter().all(|feature| other.contains(feature))
+    }
+
+    fn is_disjoint(&self, other: &Self) -> bool {
+        !self.iter().any(|feature| other.contains(feature))
     }
 
     pub fn is_empty(&self) -> bool {
@@ -142,7 +151,7 @@ impl FeatureSet {
         self.0.len()
     }
 
-    pub fn iter(&self) -> btree_set::Iter<'_, Feature> {
+    pub fn iter(&self) -> slice::Iter<'_, Feature> {
         self.0.iter()
     }
 }
@@ -161,19 +170,23 @@ impl From<Feature> for FeatureSet {
 
 impl FromIterator<Feature> for FeatureSet {
     fn from_iter<I: IntoIterator<Item = Feature>>(features: I) -> Self {
-        Self(features.into_iter().collect())
+        let mut set = Self::default();
+        set.extend(features);
+        set
     }
 }
 
 impl Extend<Feature> for FeatureSet {
     fn extend<I: IntoIterator<Item = Feature>>(&mut self, features: I) {
         self.0.extend(features);
+        self.0.sort();
+        self.0.dedup();
     }
 }
 
 impl<'a> IntoIterator for &'a FeatureSet {
     type Item = &'a Feature;
-    type IntoIter = btree_set::Iter<'a, Feature>;
+    type IntoIter = slice::Iter<'a, Feature>;
 
     fn into_iter(self) -> Self::IntoIter {
         self.iter()

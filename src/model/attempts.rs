@@ -47,22 +47,17 @@ impl TagColumn {
     }
 }
 
-/// What only a test's own page needs, by the index of the attempt.
-#[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Notes {
-    pub microseconds: Vec<Option<u64>>,
-    pub notes: BTreeMap<usize, Note>,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+/// What only a test's own page needs of an attempt.
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Note {
     pub message: String,
     pub retried: bool,
+    pub seconds: Option<f64>,
 }
 
 impl Attempts {
-    /// Splits `contents`, all of whose names are in `names`.
-    pub fn split(contents: Contents, names: &Names) -> (Self, Notes) {
+    /// Splits `contents`, all of whose names are in `names`. There is a note for each attempt.
+    pub fn split(contents: Contents, names: &Names) -> (Self, Vec<Note>) {
         let mut results: Vec<_> = contents
             .results
             .into_iter()
@@ -70,16 +65,18 @@ impl Attempts {
             .collect();
         results.sort_by_key(|(test, _)| *test);
 
-        let (mut attempts, mut notes) = (Self::default(), Notes::default());
+        let (mut attempts, mut notes) = (Self::default(), Vec::with_capacity(results.len()));
         let mut tag_numbers = HashMap::new();
         for (index, (test, result)) in results.into_iter().enumerate() {
             attempts.tests.push(test);
             attempts.statuses.push(result.status);
-            notes.microseconds.push(result.seconds.map(|seconds| (seconds * 1e6).round() as u64));
-            if result.detail.is_none() && !result.retried {
+            let note =
+                Note { message: String::new(), retried: result.retried, seconds: result.seconds };
+            let Some(detail) = result.detail else {
+                notes.push(note);
                 continue;
-            }
-            let detail = *result.detail.unwrap_or_default();
+            };
+            notes.push(Note { message: detail.message, ..note });
             if !detail.values.is_empty() {
                 attempts.values.insert(index, detail.values);
             }
@@ -97,7 +94,6 @@ impl Attempts {
                 column.numbers.resize(index, 0);
                 column.numbers.push(number);
             }
-            notes.notes.insert(index, Note { message: detail.message, retried: result.retried });
         }
         attempts.listed = contents.tests.iter().filter_map(|test| names.id(test)).collect();
         attempts.listed.sort_unstable();
@@ -107,7 +103,12 @@ impl Attempts {
 
     /// The indices of the attempts at `test`.
     pub fn of(&self, test: NameId) -> Range<usize> {
-        let start = self.tests.partition_point(|other| *other < test);
+        // Most reports hold an unbroken run of ids, and then no search is needed.
+        let guess = test.saturating_sub(self.tests.first().copied().unwrap_or(0)) as usize;
+        let is_start =
+            self.tests.get(guess) == Some(&test) && (guess == 0 || self.tests[guess - 1] != test);
+        let start =
+            if is_start { guess } else { self.tests.partition_point(|other| *other < test) };
         start..start + self.tests[start..].iter().take_while(|other| **other == test).count()
     }
 

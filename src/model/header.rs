@@ -74,7 +74,7 @@ impl Mark {
 }
 
 /// Where a report stands among the others.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Position {
     /// It is on a branch or pull request that is being viewed, and so comes after all of the
     /// default branch.
@@ -94,7 +94,7 @@ impl Position {
 }
 
 /// The report in which something was seen.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Stamp {
     pub report: ReportId,
     /// Its `started_at`, in microseconds.

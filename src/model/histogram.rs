@@ -94,9 +94,10 @@ impl Histogram {
 
     /// Every feature with a count, for the process or in a kernel.
     pub fn executed_features(&self) -> FeatureSet {
-        let mut executed = self.features.executed();
-        self.kernels.values().for_each(|counts| executed.extend(counts.executed().iter().cloned()));
-        executed
+        let counts = self.kernels.values().chain([&self.features]).flat_map(|counts| &counts.0);
+        let executed: BTreeSet<_> =
+            counts.filter(|(_, count)| **count > 0).map(|(feature, _)| feature).collect();
+        executed.into_iter().cloned().collect()
     }
 
     /// Every mnemonic with a count, in lower case.

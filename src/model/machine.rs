@@ -14,6 +14,8 @@ pub struct Machine {
     pub features: Option<FeatureSet>,
     /// The features are the CPU table's, and not the machine's own word.
     pub assumed: bool,
+    /// isacov looked for the features that it knows, so the list says nothing of others.
+    pub detected: bool,
     pub disabled: FeatureSet,
     pub facts: Labels,
 }
@@ -21,7 +23,7 @@ pub struct Machine {
 impl Machine {
     /// Fills in what was not stated from the emulator's chip, or else the named CPU.
     pub fn resolve(stated: StatedMachine, emulator: Option<&str>) -> Self {
-        let StatedMachine { arch, cpu, features, disabled, facts } = stated;
+        let StatedMachine { arch, cpu, features, detected, disabled, facts } = stated;
         let listed = cpu.as_deref().and_then(Cpu::named);
         let emulator = emulator.map(Emulator::read);
         let arch = arch
@@ -39,7 +41,15 @@ impl Machine {
         let features =
             features.map(|set| arch.as_ref().map_or_else(|| set.closure(), |arch| set.on(arch)));
         let assumed = features.is_some() && !stated_features;
-        Self { arch, cpu, features, assumed, disabled: disabled.unwrap_or_default(), facts }
+        Self {
+            arch,
+            cpu,
+            features,
+            assumed,
+            detected: detected && stated_features,
+            disabled: disabled.unwrap_or_default(),
+            facts,
+        }
     }
 
     /// Its features, less those switched off and all that imply them.
@@ -63,11 +73,18 @@ impl Machine {
 
     /// Whether it can run code that needs `feature`; `None` where that is not known.
     pub fn has(&self, feature: &Feature) -> Option<bool> {
-        if FeatureSet::from(feature.clone()).without(&self.disabled).is_empty() {
+        if !self.disabled.is_empty()
+            && FeatureSet::from(feature.clone()).without(&self.disabled).is_empty()
+        {
             return Some(false);
         }
         let listed = self.features.as_ref()?.contains(feature);
-        (listed || !self.assumed || Cpu::table_covers(feature)).then_some(listed)
+        let is_covered = if self.assumed {
+            Cpu::table_covers(feature)
+        } else {
+            !self.detected || feature.is_known()
+        };
+        (listed || is_covered).then_some(listed)
     }
 }
 

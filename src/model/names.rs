@@ -26,6 +26,10 @@ impl Names {
         &self.list[id as usize]
     }
 
+    pub fn shared(&self, id: NameId) -> Arc<str> {
+        self.list[id as usize].clone()
+    }
+
     /// The names that any of `globs` matches. A glob that is itself a name means only that name.
     pub fn matching(&self, globs: &[Glob]) -> Vec<NameId> {
         let patterns =

@@ -34,6 +34,9 @@ pub struct StatedMachine {
     pub arch: Option<Arch>,
     pub cpu: Option<String>,
     pub features: Option<FeatureSet>,
+    /// See [`Machine::detected`].
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub detected: bool,
     pub disabled: Option<FeatureSet>,
     pub facts: Labels,
 }
@@ -95,6 +98,11 @@ impl Stated {
             machine: StatedMachine {
                 arch: parts.scalar("arch", self.machine.arch, |it| it.machine.arch.as_ref())?,
                 cpu: parts.scalar("cpu", self.machine.cpu, |it| it.machine.cpu.as_ref())?,
+                detected: if self.machine.features.is_some() {
+                    self.machine.detected
+                } else {
+                    parts.0.iter().any(|(_, it)| it.machine.detected)
+                },
                 features: self.machine.features.or_else(|| parts.set(|it| &it.machine.features)),
                 disabled: self.machine.disabled.or_else(|| parts.set(|it| &it.machine.disabled)),
                 facts: parts.map("fact", self.machine.facts, |it| &it.machine.facts)?,

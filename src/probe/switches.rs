@@ -26,12 +26,13 @@ const FACTS: [&str; 17] = [
 ];
 
 /// .NET's switches that are not simply named after their one feature.
-const DOTNET_GROUPS: [(&str, &str); 12] = [
+const DOTNET_GROUPS: [(&str, &str); 13] = [
     ("HWINTRINSIC", "sse2 neon"),
     ("AES", "aes pclmulqdq"),
     ("VAES", "vaes vpclmulqdq"),
     ("AVX2", "avx2 bmi1 bmi2 f16c fma lzcnt"),
     ("AVXVNNIINT", "avxvnniint8 avxvnniint16"),
+    ("AVX512F_VL", "avx512vl"),
     ("AVX512V2", "avx512ifma avx512vbmi"),
     ("AVX512V3", "avx512vbmi2 avx512vnni avx512bitalg avx512vpopcntdq"),
     ("AVX10V1", "avx10.1 avx512bf16 avx512fp16"),

@@ -11,8 +11,9 @@ use quick_cache::sync::DefaultLifecycle;
 use quick_cache::{DefaultHashBuilder, OptionsBuilder, Weighter};
 
 use super::coverage::Basis;
-use super::{Error, Result};
+use super::{Error, Result, Scope};
 use crate::model::{ProjectId, ReportId};
+use crate::store::Version;
 
 const BUDGET_BYTES: u64 = 192 << 20;
 
@@ -21,24 +22,31 @@ pub enum Key {
     Attempts(ReportId),
     Evidence(ReportId),
     KernelList(ProjectId, String),
-    Selection(ViewKey),
-    Rows(ViewKey),
-    Coverage(ViewKey, Basis),
-    Explanations(ViewKey),
-    History(ViewKey),
-    Incidents(ViewKey),
-    Flakes(ViewKey),
-    NeverRan(ViewKey),
-    Survey(ViewKey),
-    /// The base, the head, and the day by which waivers are judged.
-    Comparison(Box<(ViewKey, ViewKey, Date)>),
+    Track(Vec<Version>),
+    View(ViewKey, Answer),
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub enum Answer {
+    Selection,
+    Rows,
+    Overview,
+    Coverage(Basis),
+    Explanations,
+    History,
+    Incidents,
+    Flakes,
+    NeverRan,
+    Survey,
+    /// With this base, and with waivers as they stand on this day.
+    Comparison(Box<Scope>, Date),
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct ViewKey {
     pub project: ProjectId,
     pub revision: i64,
-    pub scope: super::Scope,
+    pub scope: Scope,
 }
 
 #[derive(Clone)]
@@ -71,6 +79,11 @@ impl Cache {
             DefaultHashBuilder::default(),
             DefaultLifecycle::default(),
         ))
+    }
+
+    /// Frees the answers of a project's earlier revisions, which nobody will ask for again.
+    pub fn drop_before(&self, project: ProjectId, revision: i64) {
+        self.0.retain(|key, _| !matches!(key, Key::View(view, _) if view.project == project && view.revision < revision));
     }
 
     /// The value under `key`. `make` gives it with its rough size in bytes, and runs only once for

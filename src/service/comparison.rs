@@ -5,7 +5,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
-use super::cache::Key;
+use super::cache::{Answer, Key};
 use super::coverage::Basis;
 use super::{Error, Result, Scope, Service, View, compute};
 use crate::analysis::comparison::{Comparison, Side, compare};
@@ -48,6 +48,8 @@ impl Service {
             let bytes = 1024 * comparison.changes.len();
             Ok((comparison, bytes))
         };
-        self.cache.get(Key::Comparison(Box::new((base.key(), head.key(), today))), make).await
+        self.cache
+            .get(Key::View(head.key(), Answer::Comparison(base.scope.clone().into(), today)), make)
+            .await
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::cache::Key;
+use super::cache::{Answer, Key};
 use super::{Result, Service, View, compute};
 use crate::analysis::kernels::{Coverage, Fleet, Shelf};
 use crate::analysis::selection::Selection;
@@ -31,10 +31,10 @@ impl Service {
             let fleet =
                 self.fleet(&view.project, &view.whole, view.scope.filter.as_ref(), basis).await?;
             let coverage = compute(|| Coverage::judge(fleet)).await?;
-            let bytes = (1 + coverage.kernels.len()) * (1024 + 64 * coverage.fleet.setups.len());
+            let bytes = (1 + coverage.kernels.len()) * (512 + 48 * coverage.fleet.setups.len());
             Ok((coverage, bytes))
         };
-        self.cache.get(Key::Coverage(view.key(), basis), make).await
+        self.cache.get(Key::View(view.key(), Answer::Coverage(basis)), make).await
     }
 
     pub(super) async fn fleet(
@@ -60,12 +60,16 @@ impl Service {
             if header.summary.executed && (header.position.ahead || basis == Basis::Selection) {
                 evidence.push((header.clone(), Evidence::of(header, &raw, &lists, &names)));
             }
-            if !lists.is_empty() && !whole.is_latest {
-                let catalogs =
-                    if header.position.ahead { &mut catalogs } else { &mut declared_at_commit };
+            if lists.is_empty() || whole.is_latest {
+                continue;
+            }
+            if header.position.ahead {
                 catalogs.push((header.clone(), Catalog::of(header, &lists, &names)));
+            } else {
+                declared_at_commit.push((header.clone(), Catalog::of_lists_only(header, &lists)));
             }
         }
+
         let mut shelves = by_target(catalogs);
         for (target, then) in by_target(declared_at_commit) {
             if let Some(shelf) = shelves.get_mut(&target) {
@@ -126,7 +130,7 @@ impl Service {
     async fn kernel_list(&self, project: ProjectId, id: ListId) -> Result<Arc<KernelList>> {
         let make = async {
             let list = self.store.kernel_list(project, &id).await?;
-            let bytes = 1024 * list.0.len();
+            let bytes = 400 * list.0.len();
             Ok((list, bytes))
         };
         self.cache.get(Key::KernelList(project, id.clone()), make).await

@@ -3,8 +3,8 @@
 use itertools::Itertools;
 
 use super::{Error, Result, Service, View};
-use crate::analysis::divergence::targets;
 use crate::analysis::draft::{Draft, Facts};
+use crate::analysis::history::Onsets;
 use crate::analysis::kernels::{Coverage, Judged};
 use crate::analysis::known::applies;
 use crate::isa::Arch;
@@ -125,17 +125,12 @@ impl Service {
             attempt.side() == Some(Side::Failing) && applies(when, attempt.report)
         });
         let note = match failures.first() {
-            Some(failure) => self
-                .store
-                .notes(failure.report.header.id)
-                .await?
-                .notes
-                .remove(&failure.stored_index()),
+            Some(failure) => Some(self.note(*failure).await?),
             None => None,
         };
         let (explanations, history) =
             (self.explanations(view).await?, self.recent_runs(view).await?);
-        let first_failure = history.first_failure(&names[0], when, &targets(failures.into_iter()));
+        let first_failure = Onsets::new(&history).first_failure(&failures, when);
         let facts = Facts {
             selection,
             explanations: &explanations,

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::cache::Key;
+use super::cache::{Answer, Key};
 use super::coverage::Basis;
 use super::{Result, Service, View, compute};
 use crate::analysis::fleet::{Survey, survey};
@@ -34,7 +34,7 @@ impl Service {
             None
         };
         compute(move || {
-            let kernels = fleet.map(|fleet| inventory(&fleet).0).unwrap_or_default();
+            let kernels = fleet.map(|fleet| inventory(&fleet)).unwrap_or_default();
             Selection { vacuous: Arc::new(Vacuous::find(&selection, &raws, &kernels)), ..selection }
         })
         .await
@@ -42,24 +42,25 @@ impl Service {
 
     pub async fn never_ran(&self, view: &View) -> Result<Arc<Vec<NeverRan>>> {
         let make = async {
-            let (rows, coverage) = (self.rows(view).await?, self.coverage(view).await?);
+            let (rows, coverage) = tokio::try_join!(self.rows(view), self.coverage(view))?;
             let selection = view.selection.clone();
             let tests = compute(move || never_ran(&selection, &rows, &coverage.fleet)).await?;
             let bytes = 2 * size_of_val(&tests[..]);
             Ok((tests, bytes))
         };
-        self.cache.get(Key::NeverRan(view.key()), make).await
+        self.cache.get(Key::View(view.key(), Answer::NeverRan), make).await
     }
 
     pub async fn survey(&self, view: &View) -> Result<Arc<Survey>> {
         let make = async {
-            let (coverage, recent) = (self.coverage(view).await?, self.recent_headers(view).await?);
+            let (coverage, history) =
+                tokio::try_join!(self.coverage(view), self.recent_runs(view))?;
             let selection = view.selection.clone();
-            let survey = compute(move || survey(&selection, &coverage, &recent)).await?;
+            let survey = compute(move || survey(&selection, &coverage, &history)).await?;
             let bytes = 8192 * survey.jobs.len() + 4 * view.selection.names.len();
             Ok((survey, bytes))
         };
-        self.cache.get(Key::Survey(view.key()), make).await
+        self.cache.get(Key::View(view.key(), Answer::Survey), make).await
     }
 
     /// The histograms of the targets that ran a test.

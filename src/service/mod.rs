@@ -22,7 +22,7 @@ pub use access::{Session, require};
 pub use drafts::{KernelName, Subject, Topic};
 pub use filing::Filing;
 pub use ingest::{Receipt, Upload};
-pub use reports::{FullReport, Noted};
+pub use reports::FullReport;
 pub use select::{Scope, View};
 pub use trend::Point;
 

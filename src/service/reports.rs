@@ -1,22 +1,15 @@
 //! Single reports: reading and withdrawing them.
 
 use super::access::action;
-use super::{Error, Result, Service, View};
+use super::{Error, Result, Service};
 use crate::analysis::selection::Attempt;
-use crate::model::{Access, Header, Histogram, NameId, Note, Project, ReportId, Side, Status};
+use crate::model::{Access, Header, Histogram, Note, Project, ReportId, Side, Status};
 use crate::store::UploadedFile;
 
 pub struct FullReport {
     pub header: Header,
     pub histograms: Vec<Histogram>,
     pub files: Vec<UploadedFile>,
-}
-
-/// An attempt with what only its own page shows.
-pub struct Noted<'a> {
-    pub attempt: Attempt<'a>,
-    pub note: Note,
-    pub seconds: Option<f64>,
 }
 
 impl Service {
@@ -85,27 +78,8 @@ impl Service {
             .ok_or_else(|| no_report(id))
     }
 
-    /// Every attempt at a test in a view.
-    pub async fn noted_attempts<'a>(&self, view: &'a View, test: NameId) -> Result<Vec<Noted<'a>>> {
-        let mut noted = Vec::new();
-        for report in
-            view.selection.reports.iter().filter(|report| !report.attempts.of(test).is_empty())
-        {
-            let mut notes = self.store.notes(report.header.id).await?;
-            noted.extend(report.attempts_at(test).map(|attempt| {
-                Noted {
-                    note: notes.notes.remove(&attempt.stored_index()).unwrap_or_default(),
-                    seconds: notes
-                        .microseconds
-                        .get(attempt.stored_index())
-                        .copied()
-                        .flatten()
-                        .map(|time| time as f64 / 1e6),
-                    attempt,
-                }
-            }));
-        }
-        Ok(noted)
+    pub async fn note(&self, attempt: Attempt<'_>) -> Result<Note> {
+        Ok(self.store.note(attempt.report.header.id, attempt.stored_index()).await?)
     }
 
     async fn header(&self, project: &Project, id: ReportId) -> Result<Header> {

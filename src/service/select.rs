@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-use super::cache::{Key, ViewKey};
+use super::cache::{Answer, Key, ViewKey};
 use super::{Error, Result, Service, compute};
 use crate::analysis::known::applies;
+use crate::analysis::overview::Overview;
 use crate::analysis::rows::{Row, rows};
 use crate::analysis::selection::{Presence, Selected, Selection};
 use crate::model::limits::excerpt;
@@ -38,6 +39,14 @@ pub struct View {
     pub whole: Arc<Selection>,
 }
 
+impl Scope {
+    /// What to count for parts that an answer keeps alive, and that the cache holds too. It goes on
+    /// holding those of the default view, which are always in use, so they are not counted twice.
+    pub(super) fn charge(&self, shared_bytes: usize) -> usize {
+        if (Self { filter: None, ..self.clone() }) == Self::default() { 0 } else { shared_bytes }
+    }
+}
+
 impl View {
     pub(super) fn key(&self) -> ViewKey {
         ViewKey {
@@ -55,12 +64,11 @@ impl Service {
         scope.revision = scope.revision.filter(|revision| *revision < project.revision);
         let revision = scope.revision.unwrap_or(project.revision);
         let unfiltered = Scope { filter: None, ..scope.clone() };
-        let key = Key::Selection(ViewKey {
-            project: project.id,
-            revision: project.revision,
-            scope: unfiltered,
-        });
-        let whole = self.cache.get(key, self.select(&project, &scope, revision)).await?;
+        let key = ViewKey { project: project.id, revision: project.revision, scope: unfiltered };
+        let whole = self
+            .cache
+            .get(Key::View(key, Answer::Selection), self.select(&project, &scope, revision))
+            .await?;
         let selection = whole.filtered(|report| applies(scope.filter.as_ref(), report));
         Ok(View { project, scope, revision, selection, whole })
     }
@@ -72,7 +80,17 @@ impl Service {
             let bytes = size_of_val(&rows[..]);
             Ok((rows, bytes))
         };
-        self.cache.get(Key::Rows(view.key()), make).await
+        self.cache.get(Key::View(view.key(), Answer::Rows), make).await
+    }
+
+    pub async fn overview(&self, view: &View) -> Result<Arc<Overview>> {
+        let make = async {
+            let (selection, rows) = (view.selection.clone(), self.rows(view).await?);
+            let overview = compute(move || Overview::new(&selection, &rows)).await?;
+            let bytes = overview.suites.len() * (200 + 12 * view.whole.reports.len());
+            Ok((overview, bytes))
+        };
+        self.cache.get(Key::View(view.key(), Answer::Overview), make).await
     }
 
     async fn select(
@@ -81,6 +99,7 @@ impl Service {
         scope: &Scope,
         revision: i64,
     ) -> Result<(Selection, usize)> {
+        self.cache.drop_before(project.id, project.revision);
         let default_lines = project.default_lines();
         let other_line = scope.line.clone().filter(|line| !default_lines.contains(line));
         let is_latest = other_line.is_none() && scope.commit.is_none() && scope.before.is_none();
@@ -123,9 +142,14 @@ impl Service {
         );
 
         let names = self.store.names(project.id).await?;
-        // A cached selection keeps its attempts and names alive, so it is charged for them.
-        let bytes = reports.iter().map(|report| 4096 + weigh(&report.attempts)).sum::<usize>()
-            + 64 * names.len();
+        let shared = reports.iter().map(|report| weigh(&report.attempts)).sum::<usize>();
+        let own = 4096 * reports.len()
+            + if project.settings.name_patterns.is_empty() {
+                0
+            } else {
+                3 * shared + 64 * names.len()
+            };
+        let bytes = own + scope.charge(shared);
         let now = self.store.newest_start(project.id, revision).await?.unwrap_or_default();
         let (settings, issues) =
             (Arc::new(project.settings.clone()), self.store.known_issues(project.id).await?);
@@ -275,7 +299,7 @@ impl Service {
     }
 }
 
-pub(super) fn weigh(attempts: &Attempts) -> usize {
+fn weigh(attempts: &Attempts) -> usize {
     let values =
         attempts.values.values().flat_map(|values| values.observed.iter().chain(&values.expected));
     5 * attempts.tests.len()

@@ -3,17 +3,18 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use sqlx::AnyConnection;
+use itertools::Itertools;
+use roaring::RoaringBitmap;
+use sqlx::{AnyConnection, AssertSqlSafe};
 
-use super::blob::{self, Statuses};
-use super::{Result, Store};
+use super::{Result, Store, blob, notes};
 use crate::model::evidence::{Lists, RawEvidence};
-use crate::model::{Attempts, KernelList, Notes, ProjectId, ReportId};
+use crate::model::{Attempts, KernelList, Note, ProjectId, ReportId, Statuses, bitmap};
 
 const STATUSES: &str = "statuses";
 const VALUES: &str = "values";
 const TAGS: &str = "tags";
-const NOTES: &str = "notes";
+const LISTED: &str = "listed";
 pub(super) const EVIDENCE: &str = "evidence";
 
 pub struct UploadedFile {
@@ -23,27 +24,29 @@ pub struct UploadedFile {
 
 /// A report's contents, encoded before its transaction begins so that the lock is held briefly.
 pub(super) struct Encoded {
-    blobs: Vec<(&'static str, Vec<u8>)>,
+    blobs: Vec<(String, Vec<u8>)>,
     files: Vec<(UploadedFile, Vec<u8>)>,
 }
 
 impl Encoded {
     pub fn new(
         attempts: &Attempts,
-        notes: &Notes,
+        notes: Vec<Note>,
         raw: &RawEvidence,
         files: &[(String, bytes::Bytes)],
     ) -> Result<Self> {
-        let mut blobs = vec![
-            (STATUSES, blob::pack(&Statuses::of(attempts))?),
-            (NOTES, blob::pack(notes)?),
-            (EVIDENCE, blob::pack_json(raw)?),
-        ];
+        let mut blobs = notes::encode(notes)?;
+        let mut add = |kind: &str, body| blobs.push((kind.to_owned(), body));
+        add(STATUSES, blob::pack(&Statuses::new(attempts.iter()))?);
+        add(EVIDENCE, blob::pack_json(raw)?);
         if !attempts.values.is_empty() {
-            blobs.push((VALUES, blob::pack(&attempts.values)?));
+            add(VALUES, blob::pack(&attempts.values)?);
         }
         if !attempts.tags.distinct.is_empty() {
-            blobs.push((TAGS, blob::pack(&attempts.tags)?));
+            add(TAGS, blob::pack(&attempts.tags)?);
+        }
+        if !attempts.listed.is_empty() {
+            add(LISTED, blob::pack(&bitmap(attempts.listed.iter().copied()))?);
         }
         let files = files.iter().map(|(name, body)| {
             let file = UploadedFile { name: name.replace('\0', ""), size: body.len() as i64 };
@@ -75,28 +78,33 @@ impl Encoded {
 impl Store {
     pub async fn attempts(&self, report: ReportId) -> Result<Attempts> {
         let query = sqlx::query_as(
-            "SELECT kind, body FROM report_blobs WHERE report_id = $1 AND kind IN ($2, $3, $4)",
+            "SELECT kind, body FROM report_blobs WHERE report_id = $1 AND kind IN ($2, $3, $4, $5)",
         );
-        let rows: Vec<(String, Vec<u8>)> = query
-            .bind(report.0)
-            .bind(STATUSES)
-            .bind(VALUES)
-            .bind(TAGS)
-            .fetch_all(&self.pool)
-            .await?;
-        let blobs: BTreeMap<_, _> = rows.iter().map(|(kind, body)| (kind.as_str(), body)).collect();
-        let Some(statuses) = blobs.get(STATUSES) else { return Ok(Attempts::default()) };
-        let values = blobs.get(VALUES).map(|values| blob::unpack(values)).transpose()?;
-        let tags = blobs.get(TAGS).map(|tags| blob::unpack(tags)).transpose()?;
+        let query = query.bind(report.0).bind(STATUSES).bind(VALUES).bind(TAGS).bind(LISTED);
+        let blobs: BTreeMap<String, Vec<u8>> =
+            query.fetch_all(&self.pool).await?.into_iter().collect();
+        let (tests, statuses) = blob::unpack_or_default::<Statuses>(blobs.get(STATUSES))?.columns();
         Ok(Attempts {
-            values: values.unwrap_or_default(),
-            tags: tags.unwrap_or_default(),
-            ..blob::unpack::<Statuses>(statuses)?.into_attempts()?
+            tests,
+            statuses,
+            values: blob::unpack_or_default(blobs.get(VALUES))?,
+            tags: blob::unpack_or_default(blobs.get(TAGS))?,
+            listed: blob::unpack_or_default::<RoaringBitmap>(blobs.get(LISTED))?
+                .into_iter()
+                .collect(),
         })
     }
 
-    pub async fn notes(&self, report: ReportId) -> Result<Notes> {
-        read_blob(&mut *self.pool.acquire().await?, report, NOTES).await
+    /// Those of `reports` that have not expired.
+    pub async fn statuses(&self, reports: &[ReportId]) -> Result<BTreeMap<ReportId, Statuses>> {
+        // No report has the id 0, which keeps an empty list valid.
+        let ids = reports.iter().map(|report| report.0).chain([0]).join(", ");
+        let sql = format!(
+            "SELECT report_id, body FROM report_blobs WHERE kind = $1 AND report_id IN ({ids})"
+        );
+        let query = sqlx::query_as::<_, (i64, Vec<u8>)>(AssertSqlSafe(sql)).persistent(false);
+        let rows = query.bind(STATUSES).fetch_all(&self.pool).await?;
+        rows.iter().map(|(report, body)| Ok((ReportId(*report), blob::unpack(body)?))).collect()
     }
 
     pub async fn evidence(&self, report: ReportId) -> Result<RawEvidence> {
@@ -177,7 +185,11 @@ async fn read_list(
     blob::unpack(&query.bind(project.0).bind(id).fetch_one(connection).await?)
 }
 
-async fn read_blob<T>(connection: &mut AnyConnection, report: ReportId, kind: &str) -> Result<T>
+pub(super) async fn read_blob<T>(
+    connection: &mut AnyConnection,
+    report: ReportId,
+    kind: &str,
+) -> Result<T>
 where
     T: serde::de::DeserializeOwned + Default,
 {
@@ -185,5 +197,5 @@ where
         "SELECT body FROM report_blobs WHERE report_id = $1 AND kind = $2",
     );
     let body = query.bind(report.0).bind(kind).fetch_optional(connection).await?;
-    body.map_or_else(|| Ok(T::default()), |body| blob::unpack(&body))
+    blob::unpack_or_default(body.as_ref())
 }

@@ -49,6 +49,16 @@ pub(super) struct HeaderRow {
     retired_revision: i64,
 }
 
+impl HeaderRow {
+    fn position(&self) -> Position {
+        Position {
+            ahead: false,
+            commit: Mark { at: self.commit_at, id: self.commit_revision },
+            run: Mark { at: self.run_at, id: self.run_revision },
+        }
+    }
+}
+
 impl TryFrom<HeaderRow> for Header {
     type Error = Error;
 
@@ -57,14 +67,27 @@ impl TryFrom<HeaderRow> for Header {
             id: ReportId(row.id),
             envelope: serde_json::from_str(&row.envelope).map_err(Error::encoding)?,
             summary: serde_json::from_str(&row.summary).map_err(Error::encoding)?,
-            position: Position {
-                ahead: false,
-                commit: Mark { at: row.commit_at, id: row.commit_revision },
-                run: Mark { at: row.run_at, id: row.run_revision },
-            },
+            position: row.position(),
             retired: row.revision <= row.retired_revision,
             expired: row.is_expired != 0,
         })
+    }
+}
+
+/// Reports that have been found, but not decoded.
+#[derive(Default)]
+pub struct Found(Vec<HeaderRow>);
+
+/// A report's id, with all of its header that can change.
+pub type Version = [i64; 4];
+
+impl Found {
+    pub fn versions(&self) -> Vec<Version> {
+        self.0.iter().map(|row| [row.id, row.commit_at, row.run_at, row.is_expired]).collect()
+    }
+
+    pub fn decode(self) -> Result<Vec<Header>> {
+        headers(self.0)
     }
 }
 
@@ -161,47 +184,45 @@ impl Store {
         headers(query.bind(project.0).bind(revision).bind(commit).fetch_all(&self.pool).await?)
     }
 
-    /// The test reports of `newest`'s target on `line`, over at least its last `runs` runs up to that one.
+    /// The test reports of `newest`'s target on `lines`, over at least its last `runs` runs up to that one.
     pub async fn runs_up_to(
         &self,
         project: ProjectId,
         revision: i64,
         newest: &Header,
-        line: &Line,
+        lines: &[Line],
         runs: usize,
-    ) -> Result<Vec<Header>> {
+    ) -> Result<Found> {
         macro_rules! of_target {
             () => {
                 " r.target_id = (SELECT id FROM targets WHERE project_id = $1 AND hash = $3)
                   AND r.line = $4 AND r.commit_at <= $5 AND r.is_test_job = 1 "
             };
         }
-        let query = sqlx::query_as(select_headers!(
+        let sql = select_headers!(
             "",
-            "reports r JOIN targets t ON t.id = r.target_id WHERE",
-            visible!(),
-            "AND",
-            of_target!(),
+            "reports r JOIN targets t ON t.id = r.target_id WHERE", visible!(), "AND", of_target!(),
             "AND r.commit_at >= (SELECT MIN(commit_at) FROM (
                  SELECT DISTINCT r.commit_at, r.commit_revision, r.run_at, r.run_revision FROM reports r WHERE",
-            visible!(),
-            "AND",
-            of_target!(),
+            visible!(), "AND", of_target!(),
             "ORDER BY r.commit_at DESC, r.commit_revision DESC, r.run_at DESC, r.run_revision DESC LIMIT $6
-             ) AS recent)"
-        ));
-        let query = query
-            .bind(project.0)
-            .bind(revision)
-            .bind(digest_json(&newest.envelope.labels))
-            .bind(line_key(line));
-        let mut headers = headers(
-            query.bind(newest.position.commit.at).bind(runs as i64).fetch_all(&self.pool).await?,
-        )?;
-        headers.retain(|header| {
-            header.position.compare(Position { ahead: false, ..newest.position }).is_le()
-        });
-        Ok(headers)
+             ) AS recent) ORDER BY r.id"
+        );
+        let (target, last) =
+            (digest_json(&newest.envelope.labels), Position { ahead: false, ..newest.position });
+        let mut found = Found::default();
+        for line in lines {
+            let query = sqlx::query_as(sql)
+                .bind(project.0)
+                .bind(revision)
+                .bind(&target)
+                .bind(line_key(line));
+            found
+                .0
+                .extend(query.bind(last.commit.at).bind(runs as i64).fetch_all(&self.pool).await?);
+        }
+        found.0.retain(|row| row.position().compare(last).is_le());
+        Ok(found)
     }
 
     /// A page of all the project's reports, newest first, and how many there are.

@@ -12,6 +12,7 @@ mod filings;
 mod headers;
 mod issues;
 mod names;
+mod notes;
 mod projects;
 mod reports;
 mod retention;
@@ -30,7 +31,7 @@ pub use contents::UploadedFile;
 pub use copy::copy;
 pub use engine::Database;
 pub use filings::{Claim, Turn};
-pub use headers::{Among, Head};
+pub use headers::{Among, Head, Version};
 pub use reports::{Inserted, NewReport, UploadIdentity};
 pub use rollups::Rollups;
 

@@ -64,7 +64,7 @@ impl NewReport {
         let lists = lists.collect();
         let raw = RawEvidence::take(&mut contents, &lists, &names);
         let (attempts, notes) = Attempts::split(contents, &names);
-        let encoded = Encoded::new(&attempts, &notes, &raw, files)?;
+        let encoded = Encoded::new(&attempts, notes, &raw, files)?;
         Ok(Self { envelope, summary, raw, lists, names, encoded })
     }
 }

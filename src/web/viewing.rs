@@ -18,7 +18,7 @@ use crate::analysis::kernels::{Coverage, Judged, Reason, Verdict};
 use crate::analysis::known::State;
 use crate::analysis::matrix::Matrix;
 use crate::analysis::never_ran::{self, NeverRan};
-use crate::analysis::rows::{Row, Standing};
+use crate::analysis::rows::{Row, Standing, split_suite};
 use crate::analysis::{export, plural};
 use crate::isa::FeatureSet;
 use crate::model::{Action, Condition, Glob, Header, KnownIssue, Project, words};
@@ -117,12 +117,15 @@ impl Viewing {
         )
     }
 
-    /// The rows that `q` and `standing` ask for.
+    /// The rows that `q`, `suite` and `standing` ask for.
     pub async fn rows(&self) -> Result<Vec<Row>> {
         let (search, standing) = (self.params.search(), self.params.value::<Standing>("standing")?);
+        let suite = self.params.get("suite");
         let wanted = |row: &&Row| {
+            let name = self.view.selection.names.name(row.test);
             standing.is_none_or(|it| it == row.standing)
-                && search.finds(self.view.selection.names.name(row.test))
+                && suite.is_none_or(|it| it == split_suite(name).0)
+                && search.finds(name)
         };
         Ok(self.app.service.rows(&self.view).await?.iter().filter(wanted).copied().collect())
     }
@@ -235,7 +238,7 @@ impl Viewing {
     pub fn flakes<'a>(&self, flakes: &'a [Flake]) -> Result<Page<&'a Flake>> {
         let (search, kind) = (self.params.search(), self.params.value::<flakes::Kind>("kind")?);
         Ok(self.page(flakes.iter().filter(|flake| {
-            search.finds(&flake.test) && kind.is_none_or(|kind| kind == flake.kind())
+            search.finds(&flake.test) && kind.is_none_or(|kind| kind == flake.story.kind())
         })))
     }
 

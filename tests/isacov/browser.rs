@@ -106,3 +106,21 @@ fn d1_goes_from_the_matrix_to_two_issues_in_two_trackers() {
     browser.press("Worklist");
     assert_holds(browser.text("main"), "Nothing here needs attention");
 }
+
+#[test]
+#[ignore = "needs Chromium"]
+fn an_admin_makes_a_token_and_opens_a_folded_suite_by_keyboard_alone() {
+    let (server, browser) = (Server::on_sqlite(), Browser::start(false));
+    crate::matrix::upload_wide(&server, "p");
+    browser.open(&format!("{}/tokens", server.url));
+    browser.type_in("[name=token]", &format!("{TOKEN}{}", Key::Enter));
+    browser.type_in("[name=name]", &format!("ci{}{}p{}", Key::Tab, Key::Tab, Key::Enter));
+    let upload = server.anonymous("POST", "reports?commit=c&outcome=timeout");
+    server.send(upload.bearer_auth(browser.text("#secret"))).expect(201);
+
+    browser.open(&format!("{}/p/p/matrix", server.url));
+    browser.type_in(".fold a", &Key::Enter.to_string());
+    browser.text("//*[@class = 'pager'][contains(., 'Tests: 40')]");
+    browser.type_in(".matrix tbody tr:not(.suite) a", &Key::Enter.to_string());
+    assert_eq!(browser.text(".heading h1"), "Mul.t0");
+}

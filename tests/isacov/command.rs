@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use crate::support::server::isacov;
+use crate::support::server::isacov;
 use crate::support::system::{Mock, free_port, run};
 use crate::support::{Server, assert_holds};
 
@@ -233,4 +234,25 @@ fn the_host_is_described_only_if_the_tests_ran_on_it() {
         );
     }
     assert_eq!(machine("--no-detect"), json!({"facts": {}}));
+}
+
+#[test]
+fn a_builds_own_json_in_a_folder_does_not_state_the_commit() {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(
+        folder.path().join("a.json"),
+        r#"{"commit": "ours", "results": [{"test": "t", "status": "pass"}]}"#,
+    )
+    .unwrap();
+    std::fs::write(
+        folder.path().join("dependency.json"),
+        r#"{"commit": "theirs", "version": "1.2"}"#,
+    )
+    .unwrap();
+    let output = isacov().args(["upload", "--dry-run"]).arg(folder.path()).output().unwrap();
+    assert_holds(String::from_utf8_lossy(&output.stdout), "ours");
+    assert_holds(
+        String::from_utf8_lossy(&output.stderr),
+        "dependency.json holds no results, and was left out",
+    );
 }

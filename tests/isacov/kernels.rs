@@ -437,3 +437,20 @@ fn each_vector_length_is_a_setup(server: &mut Server) {
     assert_eq!(server.table("cols=vector_bits"), ["t: pass pass pass"]);
     assert_holds(server.text("/p/p/matrix"), r#"<sup class="emulated">"#);
 }
+
+#[test]
+fn a_detected_list_says_nothing_of_a_feature_that_isacov_does_not_know() {
+    let server = Server::on_sqlite();
+    let kernels = json!([{"name": "save", "requires": ["xsave"]}, {"name": "tile", "requires": ["amx-int8"]}]);
+    for (pr, detected, verdict) in
+        [(1, true, "unknown unmeasured"), (2, false, "never no-capable-machine")]
+    {
+        let machine = json!({"features": ["avx2"], "detected": detected});
+        server.upload(
+            &format!("commit=c{pr}&pr={pr}"),
+            json!({"machine": machine, "kernels": kernels, "results": results("t")}),
+        );
+        assert_eq!(server.verdict("save", &format!("pr={pr}")), verdict);
+        assert_eq!(server.verdict("tile", &format!("pr={pr}")), "never no-capable-machine");
+    }
+}

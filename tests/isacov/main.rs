@@ -4,6 +4,7 @@
 mod support;
 
 mod access;
+mod accessibility;
 mod browser;
 mod command;
 mod copy;

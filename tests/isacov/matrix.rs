@@ -124,3 +124,75 @@ fn f6_isas_in_test_names_become_columns(server: &mut Server) {
     let unnamed = server.request("PUT", "settings").body("\n[[label_from_name]]\npattern = 'AVX2'");
     assert_holds(server.send(unnamed).problem(422), "line 3: the pattern needs a named group");
 }
+
+/// 16 targets with 3 suites of 40 tests. Five tests of `Mul` fail on the first target.
+pub fn upload_wide(server: &Server, project: &str) {
+    for target in 0..16 {
+        let result = |number: usize| {
+            let test = format!("{}.t{}", ["Add", "Mul", "Sub"][number / 40], number % 40);
+            if target == 0 && (40..45).contains(&number) {
+                json!({"test": test, "status": "fail", "observed": [number, 7]})
+            } else {
+                json!({"test": test, "status": "pass"})
+            }
+        };
+        let path = format!(
+            "/api/v1/projects/{project}/reports?commit=c&label.os=os{}&label.job=runner{target:02}",
+            target / 4
+        );
+        server
+            .post(&path, json!({"results": (0..120).map(result).collect::<Vec<_>>()}).to_string())
+            .expect(201);
+    }
+}
+
+#[test]
+fn a_large_matrix_folds_its_suites_and_keeps_the_trouble_in_sight() {
+    let server = Server::on_sqlite();
+    upload_wide(&server, "p");
+    let page = server.text("/p/p/matrix");
+    let (map, table) = page.split_once("<table").unwrap();
+    assert_holds(map, r#"<path class="heat3" d="M1 0h1v.9h-1z"/>"#);
+    assert_holds(
+        table,
+        r#"5 of 40 in trouble</span></th><td class="fail"><b>5</b>✗</td><td class="pass">40</td>"#,
+    );
+    assert!(table.find(">Mul.<") < table.find(">Add.<"));
+    assert_holds(table, "<small>A [40,7]</small>");
+    assert_holds(table, "Rows: 6");
+
+    assert_holds(server.text("/p/p/matrix?suite=Mul."), "Tests: 40");
+    assert_eq!(server.get("matrix?suite=Add.")["total"], 40);
+    assert_holds(
+        server.text("/p/p/matrix?cols=os"),
+        r#"<b>5</b>✗ <span class="muted">155✓</span>"#,
+    );
+}
+
+#[test]
+fn a_page_of_fifty_failing_columns_stays_small_and_each_test_keeps_its_own_output() {
+    let server = Server::on_sqlite();
+    let name = |test| {
+        format!(
+            "ops.conversion.SomeLongSuiteName{}.a_long_parameterised_case[{test}-float32-contiguous]",
+            test / 4
+        )
+    };
+    let result = |test| json!({"test": name(test), "status": "fail", "observed": vec![test; 16], "message": format!("output {test}")});
+    for target in 0..50 {
+        let tests = if target == 0 { 4200 } else { 200 };
+        server.upload(
+            &format!("commit=c&label.job=job{target}"),
+            json!({"results": (0..tests).map(result).collect::<Vec<_>>()}),
+        );
+    }
+    for page in ["/p/p/matrix", "/p/p/matrix?q=case"] {
+        assert!(server.text(page).len() < 500_000);
+    }
+    for test in [4095, 4096] {
+        assert_holds(
+            server.text(&format!("/p/p/test?name={}", name(test))),
+            &format!("<pre>output {test}</pre>"),
+        );
+    }
+}

@@ -9,12 +9,13 @@ use std::sync::Arc;
 use itertools::Itertools;
 use jiff::Timestamp;
 
+use super::history::History;
 use super::kernels::{Coverage, Setup};
 use super::selection::Selection;
 use super::worklist::{self, Action, Roll};
 use crate::isa::{Feature, FeatureSet};
 use crate::model::evidence::SetupKey;
-use crate::model::{Envelope, Header, Labels, Mode, Names, ReportId};
+use crate::model::{Envelope, Labels, Mode, Names, ReportId};
 pub use contribution::Contribution;
 pub use reach::{Gap, GapKind, Offer, Reach, Stage};
 
@@ -43,10 +44,7 @@ pub struct Job {
     pub contribution: Contribution,
 }
 
-/// `recent` holds the reports of each target's last runs.
-pub fn survey(selection: &Selection, coverage: &Coverage, recent: &[Header]) -> Survey {
-    let recent =
-        recent.iter().filter(|it| it.summary.executed).into_group_map_by(|it| &it.envelope.labels);
+pub fn survey(selection: &Selection, coverage: &Coverage, history: &History) -> Survey {
     let rolls = worklist::roll_call(selection, &selection.settings);
     let silent: BTreeSet<_> =
         rolls.iter().filter(|it| it.is_silent).map(|it| &it.latest.envelope().labels).collect();
@@ -54,7 +52,10 @@ pub fn survey(selection: &Selection, coverage: &Coverage, recent: &[Header]) -> 
 
     let job = |roll: &Roll| {
         let latest = roll.latest.envelope();
-        let recent = recent.get(&latest.labels).map_or(&[][..], Vec::as_slice);
+        let recent =
+            history.tracks.get(&latest.labels).into_iter().flat_map(|track| track.reports());
+        let recent =
+            recent.map(|past| &past.report.header).filter(|it| it.summary.executed).collect_vec();
         let draws = recent.iter().map(|header| SetupKey::of(&header.envelope)).collect_vec();
         let setup = |setup: &Setup| {
             let key = SetupKey::of(&setup.header.envelope);

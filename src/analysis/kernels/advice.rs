@@ -24,9 +24,9 @@ pub fn cause(coverage: &Coverage, judged: &Judged) -> String {
 }
 
 pub fn ruling_cause(coverage: &Coverage, ruling: &Ruling) -> String {
-    let targets = plural(coverage.targets(ruling).len(), "target");
+    let targets = || plural(coverage.targets(ruling).len(), "target");
     match (ruling.verdict, ruling.reason) {
-        (Verdict::Native, _) => format!("ran on {targets}"),
+        (Verdict::Native, _) => format!("ran on {}", targets()),
         (Verdict::Emulated, _) => "proven only under an emulator".to_owned(),
         (Verdict::Partial, _) => {
             format!("entered, but no {} instruction ran", ruling.missing.titles())
@@ -34,7 +34,7 @@ pub fn ruling_cause(coverage: &Coverage, ruling: &Ruling) -> String {
         (Verdict::Unknown, _) if ruling.setups.is_empty() => {
             "no job has executed anything".to_owned()
         }
-        (Verdict::Unknown, _) => format!("not measured on {targets}"),
+        (Verdict::Unknown, _) => format!("not measured on {}", targets()),
         (Verdict::Never, Some(Reason::NotReached)) => "none of its instructions ran".to_owned(),
         (Verdict::Never, _) => "no machine has it".to_owned(),
     }

@@ -59,7 +59,7 @@ fn seen_in_kernels(coverage: &Coverage) -> BTreeMap<(usize, Feature), Stamp> {
                 .fleet
                 .setups
                 .iter()
-                .any(|setup| setup.evidence.named.contains_key(&judged.entry.name))
+                .any(|setup| setup.evidence.named.get(judged.entry.name).is_some())
     };
     let mut seen = BTreeMap::<_, Stamp>::new();
     for judged in coverage.kernels.iter().filter(has_other_proof) {

@@ -158,10 +158,14 @@ fn sighting(entry: &Entry, signs: &Signs, setup: &Setup, lacks: &FeatureSet) -> 
     let scopes = evidence.entered.iter().filter(|(scope, _)| scope.may_hold(&entry.binary));
     let mut entered: Option<Stamp> = None;
     let mut executed = BTreeMap::<&Feature, Stamp>::new();
-    for trail in scopes.filter_map(|(_, trails)| trails.get(&entry.name)) {
-        entered = Some(entered.map_or(trail.entered, |stamp| stamp.newer(trail.entered)));
-        for (feature, stamp) in &trail.features {
-            executed.entry(feature).and_modify(|it| *it = it.newer(*stamp)).or_insert(*stamp);
+    for (trails, stamp) in
+        scopes.filter_map(|(_, trails)| Some((trails, trails.entered.get(entry.name)?)))
+    {
+        entered = Some(entered.map_or(stamp, |it| it.newer(stamp)));
+        for (feature, stamp) in
+            trails.features.iter().filter_map(|(feature, it)| Some((feature, it.get(entry.name)?)))
+        {
+            executed.entry(feature).and_modify(|it| *it = it.newer(stamp)).or_insert(stamp);
         }
     }
     let by_instructions = entered.and_then(|entered| signs.proven_by(entered, &executed));
@@ -181,11 +185,8 @@ fn sighting(entry: &Entry, signs: &Signs, setup: &Setup, lacks: &FeatureSet) -> 
         .reduce(Stamp::newer);
 
     // A result names no binary. Of several kernels with its name, it means one that could run.
-    let by_result = evidence
-        .named
-        .get(&entry.name)
-        .copied()
-        .filter(|_| !entry.has_namesake || lacks.is_empty());
+    let by_result =
+        evidence.named.get(entry.name).filter(|_| !entry.has_namesake || lacks.is_empty());
     let proofs = [
         (by_result, Proof::Result),
         (by_witness, Proof::Witness),

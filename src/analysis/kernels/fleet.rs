@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use roaring::RoaringBitmap;
 
 use crate::isa::{Arch, Feature, FeatureSet};
-use crate::model::evidence::{Catalog, Evidence, ListId, SetupKey, View, WatchKey};
+use crate::model::evidence::{Catalog, Evidence, ListId, SetupKey, View};
 use crate::model::{
     Glob, Header, Kernel, KernelList, Labels, Machine, Mode, Names, Settings, Stamp,
 };
@@ -30,8 +30,8 @@ pub struct Setup {
     pub(super) shelf: Option<usize>,
     /// The tests that it has run.
     pub tests: RoaringBitmap,
-    /// For each view of each watch, those of `tests` that it answers for.
-    covered: BTreeMap<WatchKey, Vec<RoaringBitmap>>,
+    /// For each view of each watch, those of `tests` that it does not answer for.
+    unwatched: Vec<Vec<RoaringBitmap>>,
 }
 
 /// The kernels that one target declares.
@@ -90,26 +90,27 @@ impl Fleet {
                 .fold(RoaringBitmap::new(), |all, (_, tests)| all | tests)
         };
         let tests = union(&|_| true);
-        let covered = evidence.watches.iter().map(|(key, watch)| {
+        let unwatched = evidence.watches.iter().map(|(key, watch)| {
             // A test that the setup has since stopped running is no gap in a later histogram.
             let dropped = union(&|stamp| stamp.position.compare(watch.position).is_lt());
             let matches = key.tests.as_ref().filter(|glob| glob.as_str() != "*").map(Glob::matcher);
-            let cover = |view: &View| {
-                let tests =
+            let rest = |view: &View| {
+                let own =
                     if view.tests.is_empty() { tests.clone() } else { &dropped | &view.tests };
-                match &matches {
-                    Some(matches) => {
-                        tests.iter().filter(|test| matches(self.names.name(*test))).collect()
+                &tests
+                    - match &matches {
+                        Some(matches) => {
+                            own.iter().filter(|test| matches(self.names.name(*test))).collect()
+                        }
+                        None => own,
                     }
-                    None => tests,
-                }
             };
-            (key.clone(), watch.views.iter().map(cover).collect())
+            watch.views.iter().map(rest).collect()
         });
         Setup {
             is_live: self.is_live(&header),
             shelf: self.shelf_of(&header.envelope.labels),
-            covered: covered.collect(),
+            unwatched: unwatched.collect(),
             tests,
             header,
             evidence,
@@ -177,8 +178,8 @@ impl Setup {
         agree: impl Fn(&View) -> bool,
     ) -> Option<Stamp> {
         let mut candidates = Vec::new();
-        for ((key, watch), covered) in self.evidence.watches.iter().zip(self.covered.values()) {
-            let views = watch.views.iter().zip(covered).filter(|(view, _)| apply(view));
+        for ((key, watch), unwatched) in self.evidence.watches.iter().zip(&self.unwatched) {
+            let views = watch.views.iter().zip(unwatched).filter(|(view, _)| apply(view));
             // With no tests to count, a histogram of some tests cannot be shown to cover them all.
             if (key.tests.is_none() || !self.tests.is_empty())
                 && views.clone().all(|(view, _)| agree(view))
@@ -187,11 +188,12 @@ impl Setup {
             }
         }
         candidates.sort_by(|(a, _), (b, _)| b.stamp.compare(&a.stamp));
-        let mut seen = RoaringBitmap::new();
-        let enough = candidates.into_iter().find(|(_, covered)| {
-            self.tests.is_subset(covered) || {
-                seen |= *covered;
-                self.tests.is_subset(&seen)
+        let mut left = None;
+        let enough = candidates.into_iter().find(|(_, unwatched)| {
+            unwatched.is_empty() || {
+                let left = left.get_or_insert_with(|| (*unwatched).clone());
+                *left &= *unwatched;
+                left.is_empty()
             }
         });
         enough.map(|(view, _)| view.stamp)

@@ -1,14 +1,15 @@
 //! The kernels that exist: each binary's newest list on each target.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
 use itertools::Itertools;
+use roaring::RoaringBitmap;
 
 use super::Fleet;
 use crate::isa::Arch;
 use crate::model::evidence::{Declared, Span, View};
-use crate::model::{Kernel, KernelList, NameId, Position, Stamp};
+use crate::model::{Kernel, KernelList, NameId, Stamp};
 
 /// One kernel, with each target's declaration of it.
 pub struct Entry {
@@ -21,13 +22,17 @@ pub struct Entry {
     newest: usize,
 }
 
+/// There is one for each kernel on each target, so it is kept small.
 struct Declaration {
-    shelf: usize,
+    source: Arc<Source>,
+    shelf: u32,
+    index: u32,
+}
+
+struct Source {
     list: Arc<KernelList>,
-    index: usize,
     stamp: Stamp,
-    first: Position,
-    changed: Option<Position>,
+    span: Span,
 }
 
 /// A kernel that a recent build held, and that the newest does not.
@@ -39,67 +44,97 @@ pub struct Vanished {
 
 type Key<'a> = (&'a str, &'a str, &'a Option<Arch>);
 
-/// The kernels by name, binary and arch, and those that have vanished.
-pub fn inventory(fleet: &Fleet) -> (Vec<Entry>, Vec<Vanished>) {
-    let mut kernels = BTreeMap::<Key, (NameId, Vec<Declaration>)>::new();
+/// The kernels by name, binary and arch.
+pub fn inventory(fleet: &Fleet) -> Vec<Entry> {
+    let (mut entries, mut places) = (Vec::<Entry>::new(), BTreeMap::<Key, Option<usize>>::new());
+    // Many targets share a list, whose kernels are looked up by name only once.
+    let mut by_list = HashMap::new();
     for (shelf, binary, declared) in current_lists(fleet) {
         for (id, stamp) in &declared.lists {
             let Some(list) = fleet.lists.get(id) else { continue };
-            for (index, kernel) in list.0.iter().enumerate() {
-                let Some(name) = fleet.names.id(&kernel.name) else { continue };
-                let Some(&Span { first, changed, .. }) =
-                    declared.spans.get(&(name, kernel.arch.clone()))
-                else {
-                    continue;
+            let own_places: &Vec<_> = by_list.entry((binary, id)).or_insert_with(|| {
+                let mut add = |name| {
+                    entries.push(Entry {
+                        name,
+                        binary: binary.to_owned(),
+                        has_namesake: false,
+                        declarations: Vec::new(),
+                        newest: 0,
+                    });
+                    entries.len() - 1
                 };
-                let declaration =
-                    Declaration { shelf, list: list.clone(), index, stamp: *stamp, first, changed };
-                kernels
-                    .entry((&kernel.name, binary, &kernel.arch))
-                    .or_insert((name, Vec::new()))
-                    .1
-                    .push(declaration);
+                let keys = list.0.iter().map(|kernel| (kernel.name.as_str(), binary, &kernel.arch));
+                keys.map(|key| {
+                    *places.entry(key).or_insert_with(|| fleet.names.id(key.0).map(&mut add))
+                })
+                .collect()
+            });
+            let source =
+                |span: &Span| Arc::new(Source { list: list.clone(), stamp: *stamp, span: *span });
+            let sources = declared.spans.iter().map(source).collect_vec();
+            for ((index, kernel), place) in (0..).zip(&list.0).zip(own_places) {
+                let Some(entry) = place.map(|place| &mut entries[place]) else { continue };
+                if let Some(span) = declared.span_of(entry.name, &kernel.arch) {
+                    entry.declarations.push(Declaration {
+                        source: sources[span].clone(),
+                        shelf: shelf as u32,
+                        index,
+                    });
+                }
             }
         }
     }
 
+    let namesakes: HashSet<_> = entries.iter().map(|entry| entry.name).duplicates().collect();
+    let mut entries = entries.into_iter().map(Some).collect_vec();
+    let finish = |entry: Entry| {
+        let newest = entry
+            .declarations
+            .iter()
+            .position_max_by(|a, b| a.source.stamp.compare(&b.source.stamp))?;
+        Some(Entry { newest, has_namesake: namesakes.contains(&entry.name), ..entry })
+    };
+    places.into_values().filter_map(|place| entries[place?].take()).filter_map(finish).collect()
+}
+
+pub(super) fn vanished(fleet: &Fleet, entries: &[Entry]) -> Vec<Vanished> {
+    let mut present = BTreeMap::<_, RoaringBitmap>::new();
+    for entry in entries {
+        present
+            .entry((entry.binary.as_str(), &entry.kernel().arch))
+            .or_default()
+            .insert(entry.name);
+    }
     let mut vanished = BTreeMap::<Key, Stamp>::new();
     for (_, binary, declared) in current_lists(fleet) {
-        for ((name, arch), span) in &declared.spans {
-            let key = (fleet.names.name(*name), binary, arch);
-            let came_before = span.first.compare(declared.newest.position).is_lt();
-            let is_ignored = || fleet.settings.kernel_rules.iter().any(|rule| rule.ignores(key.0));
-            if came_before
-                && !fleet.is_old(span.last)
-                && !kernels.contains_key(&key)
-                && !is_ignored()
+        for (arch, kernels) in &declared.kernels {
+            let present = present.get(&(binary, arch));
+            for held in
+                kernels.iter().filter(|held| present.is_none_or(|it| !it.contains(held.name)))
             {
-                vanished
-                    .entry(key)
-                    .and_modify(|last| *last = last.newer(span.last))
-                    .or_insert(span.last);
+                let (name, Span { first, last, .. }) =
+                    (fleet.names.name(held.name), declared.spans[held.span as usize]);
+                let is_ignored = fleet.settings.kernel_rules.iter().any(|rule| rule.ignores(name));
+                if first.compare(declared.newest.position).is_lt()
+                    && !fleet.is_old(last)
+                    && !is_ignored
+                {
+                    vanished
+                        .entry((name, binary, arch))
+                        .and_modify(|it| *it = it.newer(last))
+                        .or_insert(last);
+                }
             }
         }
     }
-
-    let namesakes: HashSet<_> = kernels.values().map(|(name, _)| *name).duplicates().collect();
-    let entries = kernels.into_iter().map(|((_, binary, _), (name, declarations))| {
-        let newest = (0..declarations.len())
-            .max_by(|a, b| declarations[*a].stamp.compare(&declarations[*b].stamp));
-        Entry {
-            name,
-            binary: binary.to_owned(),
-            has_namesake: namesakes.contains(&name),
-            newest: newest.unwrap_or(0),
-            declarations,
-        }
-    });
-    let vanished = vanished.into_iter().map(|((name, binary, _), last)| Vanished {
-        name: name.into(),
-        binary: binary.into(),
-        last,
-    });
-    (entries.collect(), vanished.collect())
+    vanished
+        .into_iter()
+        .map(|((name, binary, _), last)| Vanished {
+            name: name.into(),
+            binary: binary.into(),
+            last,
+        })
+        .collect()
 }
 
 /// A list that was declared once and long ago still counts, unless a live target has that binary too.
@@ -128,7 +163,7 @@ impl Entry {
     }
 
     pub fn declared_in(&self) -> Stamp {
-        self.declarations[self.newest].stamp
+        self.declarations[self.newest].source.stamp
     }
 
     /// The kernel as a target's own build has it: compilers differ in what they use.
@@ -137,15 +172,17 @@ impl Entry {
     }
 
     fn own(&self, shelf: Option<usize>) -> Option<&Declaration> {
-        let index = self.declarations.partition_point(|it| Some(it.shelf) < shelf);
-        self.declarations.get(index).filter(|it| Some(it.shelf) == shelf)
+        let shelf = shelf? as u32;
+        let index = self.declarations.partition_point(|it| it.shelf < shelf);
+        self.declarations.get(index).filter(|it| it.shelf == shelf)
     }
 
     /// Whether the build behind a report held this kernel. A target that declares kernels itself is
     /// taken at its word; any other builds what the rest declare.
     pub(super) fn was_held(&self, shelf: Option<usize>, stamp: Stamp) -> bool {
-        let held =
-            |declaration: &Declaration| declaration.first.compare_commits(stamp.position).is_le();
+        let held = |declaration: &Declaration| {
+            declaration.source.span.first.compare_commits(stamp.position).is_le()
+        };
         match shelf {
             Some(_) => self.own(shelf).is_some_and(held),
             None => self.declarations.iter().any(held),
@@ -162,7 +199,7 @@ impl Entry {
     /// Whether its code has changed since a report.
     pub(super) fn changed_since(&self, shelf: Option<usize>, stamp: Stamp) -> bool {
         let changed = |it: &Declaration| {
-            it.changed.is_some_and(|at| at.compare_commits(stamp.position).is_gt())
+            it.source.span.changed.is_some_and(|at| at.compare_commits(stamp.position).is_gt())
         };
         self.own(shelf).map_or_else(|| self.declarations.iter().any(changed), changed)
     }
@@ -170,6 +207,6 @@ impl Entry {
 
 impl Declaration {
     fn kernel(&self) -> &Kernel {
-        &self.list.0[self.index]
+        &self.source.list.0[self.index as usize]
     }
 }

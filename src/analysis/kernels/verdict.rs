@@ -1,12 +1,13 @@
 //! From each setup's finding to a kernel's verdict.
 
 use std::collections::{BTreeMap, HashMap};
+use std::rc::Rc;
 
 use itertools::Itertools;
 
 use super::family::family;
 use super::finding::{Signs, find, is_idle};
-use super::inventory::{Entry, Vanished, inventory};
+use super::inventory::{Entry, Vanished, inventory, vanished};
 use super::{Finding, Fleet, Setup};
 use crate::isa::{Feature, FeatureSet};
 use crate::model::{Kernel, Labels, Mode, Stamp, words};
@@ -66,7 +67,8 @@ pub struct Ruling {
 
 impl Coverage {
     pub fn judge(fleet: Fleet) -> Self {
-        let (entries, vanished) = inventory(&fleet);
+        let entries = inventory(&fleet);
+        let vanished = vanished(&fleet, &entries);
         let mut lacks = HashMap::new();
         let judge = |entry: Entry| {
             let (kernel, findings) = (entry.kernel(), findings(&fleet, &entry, &mut lacks));
@@ -139,17 +141,24 @@ impl Coverage {
 fn findings(
     fleet: &Fleet,
     entry: &Entry,
-    lacks: &mut HashMap<FeatureSet, Vec<FeatureSet>>,
+    lacks: &mut HashMap<FeatureSet, Rc<[FeatureSet]>>,
 ) -> Vec<Finding> {
-    let signs = Signs::of(entry.kernel());
-    let lacks = lacks.entry(entry.kernel().required()).or_insert_with_key(|required| {
-        fleet.setups.iter().map(|setup| setup.lacks(required)).collect()
-    });
-    let finding = |(setup, lacks): (&Setup, _)| match entry.kernel_on(setup.shelf) {
-        own if signs.fit(own) => find(entry, &signs, setup, lacks),
-        own => find(entry, &Signs::of(own), setup, &setup.lacks(&own.required())),
+    // Targets may build the kernel differently, but mostly in one way or a few.
+    let mut builds = Vec::<(Signs, Rc<[FeatureSet]>)>::new();
+    let finding = |(index, setup): (usize, &Setup)| {
+        let own = entry.kernel_on(setup.shelf);
+        let build = builds.iter().position(|(signs, _)| signs.fit(own)).unwrap_or_else(|| {
+            let of_all =
+                |required: &_| fleet.setups.iter().map(|setup| setup.lacks(required)).collect();
+            builds.push((
+                Signs::of(own),
+                lacks.entry(own.required()).or_insert_with_key(of_all).clone(),
+            ));
+            builds.len() - 1
+        });
+        find(entry, &builds[build].0, setup, &builds[build].1[index])
     };
-    fleet.setups.iter().zip(lacks.iter()).map(finding).collect()
+    fleet.setups.iter().enumerate().map(finding).collect()
 }
 
 impl Ruling {

@@ -137,7 +137,16 @@ fn judge(
 
     // Most attempts share their claims, their tags and their histograms with many others.
     let (mut judged, mut found) = (HashMap::new(), BTreeMap::<_, RoaringBitmap>::new());
-    for attempt in report.all_attempts().filter(|attempt| attempt.side() == Some(Side::Passing)) {
+    let passes = || report.all_attempts().filter(|attempt| attempt.side() == Some(Side::Passing));
+    if claims.is_empty() && tags.distinct.is_empty() && watchers.watch_all_alike() {
+        let shortfall =
+            passes().next().and_then(|first| label?.shortfall(first, &watchers.with_all(&[])));
+        return shortfall
+            .map(|it| (Arc::new(it), passes().map(|it| it.index as u32).collect()))
+            .into_iter()
+            .collect();
+    }
+    for attempt in passes() {
         let own = claims.iter().positions(|claim| claim.holds(attempt)).collect_vec();
         let close = watchers.close_to(selection.names.name(attempt.stored_test()));
         let key = (own, tags.place(attempt.stored_index()), close);

@@ -145,8 +145,8 @@ pub fn add_host(report: &mut Part, env: &Environment) {
                     .into(),
             );
         }
-        (machine.arch, machine.cpu, machine.features, facts) =
-            (host.arch, host.cpu, host.features, host.facts);
+        (machine.arch, machine.cpu, facts) = (host.arch, host.cpu, host.facts);
+        (machine.features, machine.detected) = (host.features, host.detected);
     }
     let switches = switches::read(env);
     if !switches.disabled.is_empty() {

@@ -11,7 +11,7 @@ use walkdir::WalkDir;
 
 use crate::cli::warn;
 use crate::formats::{self, Part, ReadError};
-use crate::model::limits;
+use crate::model::{Contents, limits};
 
 /// What result files are called. A build folder holds much else, which is not worth opening.
 const EXTENSIONS: [&str; 10] =
@@ -61,6 +61,15 @@ pub fn read(arguments: &[PathBuf], did_not_finish: bool) -> Result<Vec<(String, 
             {
                 progress
                     .suspend(|| warn(&format!("{name} is in no known format, and was left out")));
+            }
+            // Such as a build's own metadata, whose `commit` must not pass for the report's.
+            Ok(part)
+                if file.is_incidental
+                    && part.contents == Contents::default()
+                    && part.stated.commit.is_some()
+                    && !part.warnings.is_empty() =>
+            {
+                progress.suspend(|| warn(&format!("{name} holds no results, and was left out")));
             }
             outcome => parts.push((name.clone(), outcome.context(name)?)),
         }

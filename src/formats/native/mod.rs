@@ -50,6 +50,7 @@ struct MachineFields {
     arch: Option<Scalar>,
     cpu: Option<Scalar>,
     features: Option<FeatureSet>,
+    detected: Option<bool>,
     disabled: Option<Vec<String>>,
     facts: Option<BTreeMap<String, Scalar>>,
 }
@@ -151,6 +152,7 @@ impl Document<'_> {
         stated.labels = labels(self.labels.take());
         stated.machine.facts = labels(machine.facts);
         stated.machine.features = machine.features;
+        stated.machine.detected = machine.detected == Some(true);
         stated.machine.disabled = machine.disabled.map(FeatureSet::switched_off);
         Ok(stated)
     }

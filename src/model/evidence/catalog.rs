@@ -1,7 +1,9 @@
 use std::cmp::Ordering;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
+use itertools::{EitherOrBoth, Itertools};
 use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::rollup::merge_maps;
 use super::{ListId, Lists};
@@ -19,30 +21,58 @@ pub struct Declared {
     pub newest: Stamp,
     /// The lists of the newest run, which add up as its shards do.
     pub lists: BTreeMap<ListId, Stamp>,
-    pub spans: BTreeMap<(NameId, Option<Arch>), Span>,
+    /// Every kernel that it ever held, sorted by name.
+    pub kernels: BTreeMap<Option<Arch>, Vec<Held>>,
+    /// Thousands of kernels share a few.
+    pub spans: Vec<Span>,
 }
 
-/// The builds that held one kernel.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Held {
+    pub name: NameId,
+    /// An index into the spans.
+    pub span: u32,
+    /// The hash of its newest fingerprint.
+    code: Option<u64>,
+}
+
+/// The builds that held a kernel.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Span {
     pub first: Position,
     pub last: Stamp,
-    fingerprint: Option<String>,
     /// Where its fingerprint last changed.
     pub changed: Option<Position>,
 }
 
 impl Catalog {
     pub fn of(header: &Header, lists: &Lists, names: &Names) -> Self {
-        let stamp = header.stamp();
-        let binaries = lists.iter().map(|(binary, (id, list))| {
-            let spans = list.0.iter().filter_map(|kernel| {
-                let fingerprint = kernel.fingerprint.clone();
-                let span = Span { first: stamp.position, last: stamp, fingerprint, changed: None };
-                Some(((names.id(&kernel.name)?, kernel.arch.clone()), span))
+        let mut catalog = Self::of_lists_only(header, lists);
+        for (declared, (_, list)) in catalog.binaries.values_mut().zip(lists.values()) {
+            declared.spans.push(Span {
+                first: header.position,
+                last: header.stamp(),
+                changed: None,
             });
-            let lists = [(id.clone(), stamp)].into();
-            (binary.clone(), Declared { newest: stamp, lists, spans: spans.collect() })
+            for kernel in &list.0 {
+                let code = kernel.fingerprint.as_ref().map(|it| xxh3_64(it.as_bytes()));
+                let held = names.id(&kernel.name).map(|name| Held { name, span: 0, code });
+                declared.kernels.entry(kernel.arch.clone()).or_default().extend(held);
+            }
+            declared.kernels.values_mut().for_each(|kernels| kernels.sort_by_key(|it| it.name));
+        }
+        catalog
+    }
+
+    /// All that [`Self::rewind_to`] needs.
+    pub fn of_lists_only(header: &Header, lists: &Lists) -> Self {
+        let newest = header.stamp();
+        let binaries = lists.iter().map(|(binary, (id, _))| {
+            let lists = [(id.clone(), newest)].into();
+            (
+                binary.clone(),
+                Declared { newest, lists, kernels: BTreeMap::new(), spans: Vec::new() },
+            )
         });
         Self { binaries: binaries.collect() }
     }
@@ -55,34 +85,59 @@ impl Catalog {
     }
 
     pub fn merge(&mut self, other: Self) {
-        merge_maps(&mut self.binaries, other.binaries, |declared, other| {
-            match other.newest.position.compare(declared.newest.position) {
-                Ordering::Greater => declared.lists = other.lists,
-                Ordering::Equal => {
-                    merge_maps(&mut declared.lists, other.lists, |a, b| *a = a.newer(b))
-                }
-                Ordering::Less => {}
-            }
-            declared.newest = declared.newest.newer(other.newest);
-            merge_maps(&mut declared.spans, other.spans, Span::merge);
-        });
+        merge_maps(&mut self.binaries, other.binaries, Declared::merge);
     }
 }
 
-impl Span {
-    fn merge(&mut self, mut older: Self) {
-        if older.last.compare(&self.last).is_gt() {
-            std::mem::swap(self, &mut older);
-        }
-        let differs =
-            matches!((&self.fingerprint, &older.fingerprint), (Some(a), Some(b)) if a != b);
-        // The newer fingerprint is known to hold from `since`, unless the older one was seen later.
-        let since = self.changed.unwrap_or(self.first);
-        let since =
-            if since.compare(older.last.position).is_gt() { since } else { self.last.position };
-        let changes = [self.changed, older.changed, differs.then_some(since)];
-        self.changed = changes.into_iter().flatten().max_by(|a, b| a.compare(*b));
-        self.first = std::cmp::min_by(self.first, older.first, |a, b| a.compare(*b));
-        self.fingerprint = self.fingerprint.take().or(older.fingerprint);
+impl Declared {
+    /// The index of a kernel's span.
+    pub fn span_of(&self, name: NameId, arch: &Option<Arch>) -> Option<usize> {
+        let kernels = self.kernels.get(arch)?;
+        Some(kernels[kernels.binary_search_by_key(&name, |it| it.name).ok()?].span as usize)
     }
+
+    fn merge(&mut self, mut other: Self) {
+        match other.newest.position.compare(self.newest.position) {
+            Ordering::Greater => self.lists = other.lists,
+            Ordering::Equal => merge_maps(&mut self.lists, other.lists, |a, b| *a = a.newer(b)),
+            Ordering::Less => {}
+        }
+        self.newest = self.newest.newer(other.newest);
+
+        let (own_spans, mut numbers) = (std::mem::take(&mut self.spans), HashMap::new());
+        other.kernels.keys().for_each(|arch| _ = self.kernels.entry(arch.clone()).or_default());
+        for (arch, own) in &mut self.kernels {
+            let others = other.kernels.remove(arch).unwrap_or_default();
+            let others = others.into_iter().map(|held| (held, other.spans[held.span as usize]));
+            let owns = own.iter().map(|held| (*held, own_spans[held.span as usize]));
+            let merged = owns.merge_join_by(others, |a, b| a.0.name.cmp(&b.0.name)).map(
+                |pair: EitherOrBoth<_, _>| {
+                    let (held, span) = pair.reduce(merge_kernel);
+                    let span = *numbers.entry(span).or_insert_with(|| {
+                        self.spans.push(span);
+                        self.spans.len() as u32 - 1
+                    });
+                    Held { span, ..held }
+                },
+            );
+            *own = merged.collect();
+        }
+    }
+}
+
+fn merge_kernel(a: (Held, Span), b: (Held, Span)) -> (Held, Span) {
+    let ((held, newer), (was, older)) =
+        if b.1.last.compare(&a.1.last).is_gt() { (b, a) } else { (a, b) };
+    let differs = held.code.zip(was.code).is_some_and(|(new, old)| new != old);
+    // The newer fingerprint is known to hold from `since`, unless the older one was seen later.
+    let since = newer.changed.unwrap_or(newer.first);
+    let since =
+        if since.compare(older.last.position).is_gt() { since } else { newer.last.position };
+    let changes = [newer.changed, older.changed, differs.then_some(since)];
+    let span = Span {
+        first: std::cmp::min_by(newer.first, older.first, |a, b| a.compare(*b)),
+        last: newer.last,
+        changed: changes.into_iter().flatten().max_by(|a, b| a.compare(*b)),
+    };
+    (Held { code: held.code.or(was.code), ..held }, span)
 }

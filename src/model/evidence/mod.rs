@@ -5,6 +5,7 @@
 
 mod catalog;
 mod rollup;
+mod sightings;
 mod silence;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -14,10 +15,11 @@ use roaring::RoaringBitmap;
 use serde::{Deserialize, Serialize};
 
 pub use catalog::{Catalog, Declared, Span};
-pub use rollup::{Evidence, View, WatchKey};
+pub use rollup::{Evidence, View};
+pub use sightings::Sightings;
 pub use silence::{Scope, Silence, Zeros};
 
-use super::{Contents, Envelope, Histogram, KernelList, Labels, Mode, Names};
+use super::{Contents, Envelope, Histogram, KernelList, Labels, Mode, Names, bitmap};
 use crate::isa::{Arch, FeatureSet};
 
 /// The hash of a [`KernelList`]'s content.
@@ -41,8 +43,7 @@ impl RawEvidence {
     /// Takes the histograms out of `contents`, all of whose names are in `names`.
     pub fn take(contents: &mut Contents, lists: &Lists, names: &Names) -> Self {
         let ran = contents.results.iter().filter(|result| result.status.side().is_some());
-        let mut ran: RoaringBitmap = ran.filter_map(|result| names.id(&result.test)).collect();
-        ran.optimize();
+        let ran = bitmap(ran.filter_map(|result| names.id(&result.test)));
         let named = contents.results.iter().filter(|result| result.status.reached_checks());
         let named = named.filter_map(|result| result.detail.as_ref()).flat_map(|it| &it.kernels);
         Self {

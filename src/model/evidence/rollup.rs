@@ -2,14 +2,13 @@ use std::cmp::Ordering;
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 
+use itertools::Itertools;
 use roaring::RoaringBitmap;
 use serde::{Deserialize, Serialize};
 
-use super::{Lists, RawEvidence, Scope, Silence, Zeros};
+use super::{Lists, RawEvidence, Scope, Sightings, Silence, Zeros};
 use crate::isa::Feature;
-use crate::model::{
-    Completeness, Glob, Header, Histogram, NameId, Names, Outcome, Position, Stamp,
-};
+use crate::model::{Completeness, Glob, Header, Histogram, Names, Outcome, Position, Stamp};
 
 /// How far back to look for a view that a histogram of one test can join.
 const FOLDED_VIEWS: usize = 256;
@@ -23,20 +22,20 @@ pub struct Evidence {
     pub ran: Vec<(Stamp, RoaringBitmap)>,
     /// Features executed anywhere in the process.
     pub features: BTreeMap<Feature, Stamp>,
-    pub entered: BTreeMap<Scope, BTreeMap<NameId, Trail>>,
+    pub entered: BTreeMap<Scope, Trails>,
     /// Kernels that a result says it ran.
-    pub named: BTreeMap<NameId, Stamp>,
+    pub named: Sightings,
     /// Mnemonics executed, by the features that did not execute beside them: `vpdpbusd` belongs to
     /// two extensions, and is no witness of the one that stood at zero.
     pub mnemonics: BTreeMap<(Scope, Zeros<Feature>), BTreeMap<String, Stamp>>,
     pub watches: BTreeMap<WatchKey, Watch>,
 }
 
-/// What was seen of one kernel.
+/// The kernels that were entered, and those in which each feature executed.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Trail {
-    pub entered: Stamp,
-    pub features: BTreeMap<Feature, Stamp>,
+pub struct Trails {
+    pub entered: Sightings,
+    pub features: BTreeMap<Feature, Sightings>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -72,8 +71,8 @@ impl Evidence {
             latest: stamp,
             ran: Vec::from_iter((!raw.ran.is_empty()).then(|| (stamp, raw.ran.clone()))),
             features: BTreeMap::new(),
-            entered: BTreeMap::new(),
-            named: raw.named.iter().map(|kernel| (kernel, stamp)).collect(),
+            entered: trails(&raw.histograms, stamp, names),
+            named: Sightings::of(stamp, raw.named.clone()),
             mnemonics: BTreeMap::new(),
             watches: BTreeMap::new(),
         };
@@ -84,7 +83,7 @@ impl Evidence {
         let finished = header.envelope.outcome == Outcome::Complete;
         let is_per_test = raw.histograms.iter().filter_map(Histogram::single_test).nth(1).is_some();
         for histogram in &raw.histograms {
-            evidence.add_sightings(histogram, stamp, names);
+            evidence.add_counts(histogram, stamp);
             let test = histogram.single_test().filter(|_| is_per_test).and_then(|it| names.id(it));
             let key = WatchKey {
                 tool: histogram.tool.clone(),
@@ -111,25 +110,9 @@ impl Evidence {
         evidence
     }
 
-    fn add_sightings(&mut self, histogram: &Histogram, stamp: Stamp, names: &Names) {
-        let seen = |features: crate::isa::FeatureSet| -> Vec<_> {
-            features.iter().map(|feature| (feature.clone(), stamp)).collect()
-        };
-        self.features.extend(seen(histogram.executed_features()));
-
-        for (name, counts, function) in histogram.entered() {
-            let Some(kernel) = names.id(name) else { continue };
-            let images = function.iter().flat_map(|function| &function.images);
-            let mut scopes: Vec<_> = images.map(|image| Scope::binary(image)).collect();
-            if scopes.is_empty() {
-                scopes.push(Scope::of(histogram));
-            }
-            for scope in scopes {
-                let trail = Trail { entered: stamp, features: BTreeMap::new() };
-                let trail = self.entered.entry(scope).or_default().entry(kernel).or_insert(trail);
-                trail.features.extend(seen(counts.executed()));
-            }
-        }
+    fn add_counts(&mut self, histogram: &Histogram, stamp: Stamp) {
+        self.features
+            .extend(histogram.executed_features().iter().map(|feature| (feature.clone(), stamp)));
 
         // A complete list of kernels says more of each than a witness could.
         let mnemonics = histogram.executed_mnemonics();
@@ -145,13 +128,11 @@ impl Evidence {
         self.latest = std::cmp::max_by_key(self.latest, other.latest, |it| (it.time(), it.report));
         other.ran.into_iter().for_each(|(stamp, tests)| self.add_ran(stamp, tests));
         merge_stamps(&mut self.features, other.features);
-        merge_stamps(&mut self.named, other.named);
+        self.named.merge(other.named);
         merge_maps(&mut self.mnemonics, other.mnemonics, merge_stamps);
-        merge_maps(&mut self.entered, other.entered, |trails, others| {
-            merge_maps(trails, others, |trail, other| {
-                trail.entered = trail.entered.newer(other.entered);
-                merge_stamps(&mut trail.features, other.features);
-            });
+        merge_maps(&mut self.entered, other.entered, |trails, other| {
+            trails.entered.merge(other.entered);
+            merge_maps(&mut trails.features, other.features, Sightings::merge);
         });
         merge_maps(&mut self.watches, other.watches, |watch, other| {
             match other.position.compare(watch.position) {
@@ -177,6 +158,31 @@ impl Evidence {
         self.ran.push((stamp, tests));
         self.ran.retain(|(_, tests)| !tests.is_empty());
     }
+}
+
+fn trails(histograms: &[Histogram], stamp: Stamp, names: &Names) -> BTreeMap<Scope, Trails> {
+    let mut scopes = BTreeMap::<_, (RoaringBitmap, BTreeMap<_, RoaringBitmap>)>::new();
+    for histogram in histograms {
+        let whole = Scope::of(histogram);
+        for (name, counts, function) in histogram.entered() {
+            let Some(kernel) = names.id(name) else { continue };
+            let images = function.iter().flat_map(|function| &function.images);
+            for scope in images.map(|image| Scope::binary(image)).pad_using(1, |_| whole.clone()) {
+                let (entered, features) = scopes.entry(scope).or_default();
+                entered.insert(kernel);
+                counts
+                    .executed()
+                    .iter()
+                    .for_each(|it| _ = features.entry(it.clone()).or_default().insert(kernel));
+            }
+        }
+    }
+    let seen = |kernels| Sightings::of(stamp, kernels);
+    let trails = scopes.into_iter().map(|(scope, (entered, features))| {
+        let features = features.into_iter().map(|(feature, kernels)| (feature, seen(kernels)));
+        (scope, Trails { entered: seen(entered), features: features.collect() })
+    });
+    trails.collect()
 }
 
 fn merge_stamps<K: Ord>(stamps: &mut BTreeMap<K, Stamp>, others: BTreeMap<K, Stamp>) {

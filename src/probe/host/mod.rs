@@ -29,7 +29,7 @@ pub fn describe() -> StatedMachine {
         (Arch::Riscv64, "linux") => riscv::from_linux(&file("/proc/cpuinfo"), riscv::vector_bits),
         _ => StatedMachine::default(),
     };
-    StatedMachine { arch: Some(arch), ..machine }
+    StatedMachine { arch: Some(arch), detected: machine.features.is_some(), ..machine }
 }
 
 /// The first value of `key` among lines of `key : value`.

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::analysis::explain::Cause;
-use crate::analysis::flakes::{Flake, Kind, Nature};
+use crate::analysis::flakes::{Flake, Kind, Nature, Story};
 use crate::analysis::incidents::Tally;
 use crate::model::{Condition, Labels};
 use crate::web::Result;
@@ -94,12 +94,13 @@ pub struct FlakeItem<'a> {
 
 impl<'a> From<&'a Flake> for FlakeItem<'a> {
     fn from(flake: &'a Flake) -> Self {
-        let Flake { test, target, failures, attempts, nature } = flake;
+        let Flake { test, target, story } = flake;
+        let Story { failures, attempts, nature } = &**story;
         let (failures, attempts) = (*failures, *attempts);
         let bare = Self {
             test,
             target,
-            kind: flake.kind(),
+            kind: story.kind(),
             when: None,
             rivals: &[],
             from: None,

@@ -55,6 +55,8 @@ pub struct SelectionBar {
     pub params: Params,
     /// The page's own parameters, which a change of selection keeps.
     pub others: Params,
+    /// Those that a search keeps.
+    pub search: Params,
     pub permalink: String,
     pub markdown: String,
     /// A link to the present, from a view of the past.
@@ -128,6 +130,8 @@ impl Frame {
             summary: line.into_iter().chain(commit).chain(filter).collect::<Vec<_>>().join(" · "),
             params: params.clone(),
             others: params.keeping(|name| !SELECTION.contains(&name)),
+            search: params
+                .keeping(|name| name != "q" && (name != "at" || view.scope.revision.is_some())),
             permalink: viewing.pinned().url(&path),
             markdown: viewing.pinned().with("format", Format::Markdown).url(&path),
             current: view.scope.revision.map(|_| params.keeping(|name| name != "at").url(&path)),

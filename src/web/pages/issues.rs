@@ -118,7 +118,7 @@ pub async fn flakes(viewing: Viewing) -> Result<Response> {
     let rows = page.items.iter().map(|flake| {
         (
             Link::new(&flake.test, links.test(&flake.test)),
-            [flake.target.to_string(), flake.kind().to_string(), flake.describe()],
+            [flake.target.to_string(), flake.story.kind().to_string(), flake.story.describe()],
         )
     });
     if viewing.wants_markdown()? {

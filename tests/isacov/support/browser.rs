@@ -18,6 +18,10 @@ pub struct Browser {
 
 impl Browser {
     pub fn start(with_script: bool) -> Self {
+        Self::with_width(with_script, 1440)
+    }
+
+    pub fn with_width(with_script: bool, pixels: u32) -> Self {
         let port = free_port();
         let driver = Command::new("chromedriver")
             .arg(format!("--port={port}"))
@@ -29,13 +33,14 @@ impl Browser {
             "--disable-gpu",
             "--disable-background-networking",
             "--disable-component-update",
-            "--window-size=1440,900",
         ];
         arguments.extend(is_root().then_some("--no-sandbox"));
         let preferences = json!({"profile.managed_default_content_settings.javascript": if with_script { 1 } else { 2 }});
+        // A window cannot be as narrow as a phone.
+        let screen = json!({"width": pixels, "height": 900, "pixelRatio": 1, "mobile": false, "touch": false});
         let mut builder = ClientBuilder::new(HttpConnector::new());
         builder.capabilities(
-            [("goog:chromeOptions".to_owned(), json!({"args": arguments, "prefs": preferences}))]
+            [("goog:chromeOptions".to_owned(), json!({"args": arguments, "prefs": preferences, "mobileEmulation": {"deviceMetrics": screen}}))]
                 .into_iter()
                 .collect(),
         );
@@ -91,9 +96,12 @@ impl Browser {
     }
 
     pub fn evaluate(&self, expression: &str) -> Value {
-        self.runtime
-            .block_on(self.client.execute(&format!("return {expression}"), Vec::new()))
-            .unwrap()
+        self.run(&format!("return {expression}"))
+    }
+
+    /// Gives what the script returns, once that has settled.
+    pub fn run(&self, script: &str) -> Value {
+        self.runtime.block_on(self.client.execute(script, Vec::new())).unwrap()
     }
 }
 

@@ -6,6 +6,7 @@ use super::{Line, Section};
 use crate::analysis::kernels::{Coverage, Verdict, advice};
 use crate::analysis::plural;
 use crate::analysis::worklist::{self, Gap};
+use crate::model::bitmap;
 use crate::web::links::Links;
 use crate::web::pages::frame::Link;
 
@@ -46,9 +47,11 @@ pub(super) fn kernel_section(
 pub(super) fn evidence_section(coverage: &Coverage, links: &Links) -> Section {
     let major = || coverage.major();
     let unknown = || major().filter(|judged| judged.ruling.verdict == Verdict::Unknown);
-    let unmeasured = unknown()
-        .flat_map(|judged| coverage.targets(&judged.ruling))
-        .sorted()
+    let setups =
+        bitmap(unknown().flat_map(|judged| &judged.ruling.setups).map(|setup| *setup as u32));
+    let unmeasured = setups
+        .iter()
+        .map(|setup| coverage.fleet.setups[setup as usize].target())
         .dedup()
         .collect_vec();
     let unknown_advice = (!unmeasured.is_empty())

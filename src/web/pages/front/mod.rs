@@ -64,9 +64,15 @@ struct Line {
 
 pub async fn page(viewing: Viewing) -> Result<Response> {
     let Viewing { app, view, links, .. } = &viewing;
-    let (rows, coverage) = (app.service.rows(view).await?, app.service.coverage(view).await?);
-    let (incidents, flakes) = (app.service.incidents(view).await?, app.service.flakes(view).await?);
-    let (issues, survey) = (app.service.issue_states(view).await?, app.service.survey(view).await?);
+    let service = &app.service;
+    let (incidents, survey, flakes, never_ran) = tokio::try_join!(
+        service.incidents(view),
+        service.survey(view),
+        service.flakes(view),
+        service.never_ran(view)
+    )?;
+    let (rows, coverage, issues) =
+        tokio::try_join!(service.rows(view), service.coverage(view), service.issue_states(view))?;
     let rolls = worklist::roll_call(&view.selection, &view.project.settings);
     let mut sections = vec![
         kernel_section(&coverage, links, "Never executed", Verdict::Never),
@@ -74,7 +80,7 @@ pub async fn page(viewing: Viewing) -> Result<Response> {
         incident_section(&viewing, &incidents, "Divergent", Standing::Divergent),
         incident_section(&viewing, &incidents, "Failing", Standing::Failing),
         vacuous_section(&viewing),
-        never_ran_section(&viewing, &app.service.never_ran(view).await?),
+        never_ran_section(&viewing, &never_ran),
         flake_section(&flakes, links),
         Section::new(
             "Known issues",

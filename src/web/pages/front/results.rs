@@ -53,26 +53,34 @@ pub(super) fn incident_section(
 
 /// Flakes that a machine explains, and those that nothing does. A change is an incident, or a fix.
 pub(super) fn flake_section(flakes: &[Flake], links: &Links) -> Section {
-    let mut groups = BTreeMap::<_, Vec<&Flake>>::new();
-    for flake in flakes {
-        let when = match &flake.nature {
-            Nature::Machine { when, .. } => when.to_string(),
-            Nature::Random => String::new(),
-            Nature::Change { .. } => continue,
-        };
-        groups.entry((flake.kind(), when)).or_default().push(flake);
-    }
-    let lines = groups.into_iter().map(|((kind, condition), flakes)| {
-        let targets = flakes.iter().map(|flake| &flake.target).sorted().dedup().collect_vec();
-        let how =
-            if kind == Kind::Machine { "depends on the machine drawn" } else { "comes and goes" };
-        let names = flakes.iter().map(|flake| flake.test.as_str()).dedup();
-        Line {
-            condition,
-            cause: format!("{how}, on {}", advice::some_of(&targets)),
-            ..Line::of_tests(names, links)
-        }
+    let groups = flakes.iter().filter_map(|flake| match &flake.story.nature {
+        Nature::Machine { when, .. } => Some(((Kind::Machine, Some(when)), flake)),
+        Nature::Random => Some(((Kind::Random, None), flake)),
+        Nature::Change { .. } => None,
     });
+    let groups = groups.into_group_map().into_iter();
+    let groups = groups.map(|((kind, when), flakes)| {
+        ((kind, when.map(ToString::to_string).unwrap_or_default()), flakes)
+    });
+    let lines =
+        groups.collect::<BTreeMap<_, _>>().into_iter().map(|((kind, condition), flakes)| {
+            let targets = flakes
+                .iter()
+                .map(|flake| &*flake.target)
+                .unique_by(|target| std::ptr::from_ref(*target));
+            let targets = targets.sorted().dedup().collect_vec();
+            let how = if kind == Kind::Machine {
+                "depends on the machine drawn"
+            } else {
+                "comes and goes"
+            };
+            let names = flakes.iter().map(|flake| &*flake.test).dedup();
+            Line {
+                condition,
+                cause: format!("{how}, on {}", advice::some_of(&targets)),
+                ..Line::of_tests(names, links)
+            }
+        });
     Section::new("Flaky", "partial", lines, links.page("/flakes"))
 }
 

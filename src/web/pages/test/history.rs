@@ -1,16 +1,17 @@
 //! A test's last runs on each target, with the CPU of each draw.
 
+use std::sync::Arc;
+
 use itertools::Itertools;
 
-use crate::analysis::flakes::Flake;
 use crate::analysis::history::{History, Track};
 use crate::analysis::matrix::CellStatus;
-use crate::analysis::selection::Selected;
+use crate::analysis::selection::{Selected, Selection};
 use crate::model::{Mode, NameId};
 use crate::web::links::Links;
 
 /// Draws on the whole page, shared by its strips.
-const MOST_DRAWS: usize = 1500;
+const MOST_DRAWS: usize = 1200;
 
 pub struct Strip {
     pub target: String,
@@ -30,54 +31,64 @@ pub struct Draw {
 }
 
 /// None, if no target has more than one run.
-pub fn strips(history: &History, flakes: &[Flake], name: &str, links: &Links) -> Vec<Strip> {
-    let Some(test) =
-        history.names.id(name).filter(|_| history.tracks.iter().any(|it| it.runs.len() > 1))
-    else {
+pub fn strips(history: &History, selection: &Selection, test: NameId, links: &Links) -> Vec<Strip> {
+    if history.tracks.values().all(|track| track.runs.len() < 2) {
         return Vec::new();
-    };
-    let strip = |track: &Track| {
-        let reports: Vec<_> =
-            reports(track, test).tail(MOST_DRAWS.div_ceil(history.tracks.len())).collect();
-        let cpus: Vec<_> = reports.iter().map(|(report, _)| cpu(report)).unique().collect();
-        let draws = reports.iter().map(|(report, status)| Draw {
+    }
+    // With `label_from_name`, one row stands for several uploaded names.
+    let stored = selection
+        .attempts_at(test)
+        .map(|attempt| attempt.stored_test())
+        .chain([test])
+        .unique()
+        .collect_vec();
+    let rows =
+        history.tracks.iter().cartesian_product(&stored).filter_map(|((job, track), test)| {
+            let draws = reports(track, *test).collect_vec();
+            draws.iter().find(|(_, status)| *status != CellStatus::Missing)?;
+            let (_, target) = history.shown_as(&Arc::new(job.clone()), track, *test)?;
+            Some((target, draws, track.flip(*test)))
+        });
+    let rows = rows.collect_vec();
+    let most = MOST_DRAWS.div_ceil(rows.len().max(1));
+    let strips = rows.into_iter().map(|(target, reports, flip)| {
+        let reports = reports
+            .into_iter()
+            .tail(most)
+            .map(|(report, status)| (report, status, cpu(report)))
+            .collect_vec();
+        let cpus = reports.iter().map(|(.., cpu)| cpu.clone()).unique().collect_vec();
+        let draws = reports.iter().map(|(report, status, cpu)| Draw {
             status: *status,
             cpu: cpus
                 .iter()
-                .position(|it| *it == cpu(report))
+                .position(|it| it == cpu)
                 .filter(|_| cpus.len() > 1)
                 .map(|index| index + 1),
-            title: format!(
-                "{} at {}, on {}",
-                status,
-                report.envelope().short_commit(),
-                cpu(report)
-            ),
+            title: format!("{status} at {}, on {cpu}", report.envelope().short_commit()),
             href: links.report(report.header.id),
         });
-        let flake = flakes.iter().find(|flake| flake.test == name && flake.target == track.target);
         Strip {
-            target: track.target.to_string(),
+            target: target.to_string(),
             draws: draws.collect(),
-            story: flake.map(Flake::describe),
+            story: flip.map(|flip| flip.story.describe()),
             cpus,
         }
-    };
-    history
-        .tracks
-        .iter()
-        .map(strip)
-        .filter(|strip| strip.draws.iter().any(|draw| draw.status != CellStatus::Missing))
-        .collect()
+    });
+    strips.collect()
 }
 
 /// Each report that ran the test, and one for each run that did not.
 fn reports(track: &Track, test: NameId) -> impl Iterator<Item = (&Selected, CellStatus)> {
     track.runs.iter().flat_map(move |run| {
-        let statuses = run.0.iter().map(|report| (&**report, CellStatus::of(&[report], test)));
-        let ran: Vec<_> =
-            statuses.clone().filter(|(report, _)| !report.attempts.of(test).is_empty()).collect();
-        if ran.is_empty() { statuses.take(1).collect() } else { ran }
+        let all = run
+            .iter()
+            .map(|past| (&past.report, CellStatus::of([(&past.report, past.statuses.of(test))])));
+        let ran = all
+            .clone()
+            .filter(|(_, status)| !matches!(status, CellStatus::Missing | CellStatus::BuildError))
+            .collect_vec();
+        if ran.is_empty() { all.take(1).collect() } else { ran }
     })
 }
 

@@ -6,6 +6,7 @@ mod values;
 
 use askama::Template;
 use axum::response::Response;
+use itertools::Itertools;
 
 use super::frame::{Frame, Link, html};
 use crate::analysis::divergence::Groups;
@@ -14,10 +15,11 @@ use crate::analysis::explain::Explanation;
 use crate::analysis::incidents::Strand;
 use crate::analysis::matrix::{CellStatus, Matrix};
 use crate::analysis::rows::split_suite;
+use crate::analysis::selection::Attempt;
 use crate::analysis::watching::reached;
 use crate::model::limits::shorten;
-use crate::model::{Labels, Mode, NameId, Side, Status, Value};
-use crate::service::{Noted, Subject, Topic};
+use crate::model::{Labels, Mode, NameId, Note, Side, Status, Value};
+use crate::service::{Subject, Topic};
 use crate::web::Result;
 
 use crate::web::viewing::{self, Viewing};
@@ -27,7 +29,7 @@ use values::ValueTable;
 
 const MOST_ATTEMPTS: usize = 300;
 /// Characters of output on one page, shared by its attempts.
-const LOG_BUDGET: usize = 200_000;
+const LOG_BUDGET: usize = 120_000;
 
 #[derive(Template)]
 #[template(path = "test.html")]
@@ -79,15 +81,15 @@ pub async fn page(viewing: Viewing) -> Result<Response> {
         let draft = app.service.draft(view, &topic, &link).await?;
         return Ok(viewing::markdown(draft.body()));
     }
-    let mut noted = app.service.noted_attempts(view, test).await?;
-    noted.sort_by_key(|it| it.attempt.status());
+    let attempts: Vec<_> =
+        view.selection.attempts_at(test).sorted_by_key(|it| it.status()).collect();
 
     let groups = Groups::of(&view.selection, test);
     let in_hex = params.get("radix") == Some("hex");
     let table = ValueTable::new(&groups, in_hex);
     let explanations = app.service.explanations(view).await?;
     let explanation = explanations.get(&test).map(AsRef::as_ref);
-    let (history, flakes) = (app.service.recent_runs(view).await?, app.service.flakes(view).await?);
+    let history = app.service.recent_runs(view).await?;
     let mut remarks = remarks(&groups, explanation);
     let hidden_lanes = table.length - table.lanes.len();
     remarks.extend(
@@ -95,12 +97,16 @@ pub async fn page(viewing: Viewing) -> Result<Response> {
             .then(|| format!("{hidden_lanes} lanes are not shown; the API has them all.")),
     );
     remarks.extend(
-        (noted.len() > MOST_ATTEMPTS)
-            .then(|| format!("The worst {MOST_ATTEMPTS} of {} attempts are shown.", noted.len())),
+        (attempts.len() > MOST_ATTEMPTS).then(|| {
+            format!("The worst {MOST_ATTEMPTS} of {} attempts are shown.", attempts.len())
+        }),
     );
-    noted.truncate(MOST_ATTEMPTS);
+    let mut noted = Vec::new();
+    for attempt in attempts.into_iter().take(MOST_ATTEMPTS) {
+        noted.push((attempt, app.service.note(attempt).await?));
+    }
     let log_length =
-        LOG_BUDGET / noted.iter().filter(|it| !it.note.message.is_empty()).count().max(4);
+        LOG_BUDGET / noted.iter().filter(|(_, note)| !note.message.is_empty()).count().max(4);
 
     let matrix = Matrix::new(&view.selection, &[]);
     let absent =
@@ -116,7 +122,7 @@ pub async fn page(viewing: Viewing) -> Result<Response> {
         causes: causes(&viewing, test, explanation),
         radixes: [(radix("decimal", ""), !in_hex), (radix("hex", "hex"), in_hex)],
         table,
-        strips: history::strips(&history, &flakes, full_name, links),
+        strips: history::strips(&history, &view.selection, test, links),
         kernels: kernels::rows(
             &reached(&view.selection, test, &app.service.histograms_for(view, test).await?),
             links,
@@ -184,7 +190,7 @@ fn causes(
 
 fn attempt_row(
     Viewing { view, links, .. }: &Viewing,
-    Noted { attempt, note, seconds }: Noted,
+    (attempt, note): (Attempt, Note),
     log_length: usize,
 ) -> AttemptRow {
     let (report, status) = (attempt.report, attempt.status());
@@ -203,7 +209,7 @@ fn attempt_row(
         value: attempt.observed().map(|value| value.preview(8)).unwrap_or_default(),
         machine: describe_machine(report.envelope()),
         commit: report.envelope().short_commit().to_owned(),
-        seconds: seconds.map(|seconds| format!("{seconds:.3} s")).unwrap_or_default(),
+        seconds: note.seconds.map(|seconds| format!("{seconds:.3} s")).unwrap_or_default(),
         job: report.envelope().url.clone(),
         log: ends_of(note.message, log_length),
     }

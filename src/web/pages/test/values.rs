@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use itertools::Itertools;
 
 use crate::analysis::divergence::{Group, Groups, letter};
-use crate::model::Value;
+use crate::model::{Side, Value};
 use crate::web::pages::matrix::TINTS;
 
 const MOST_LANES: usize = 64;
@@ -27,6 +27,8 @@ pub struct ValueTable<'a> {
 pub struct ValueColumn<'a> {
     pub title: String,
     pub class: String,
+    /// The class of its plot, which is red only for a failure.
+    pub side: &'static str,
     pub value: Option<&'a Value>,
     pub targets: Vec<String>,
     pub remark: String,
@@ -127,6 +129,7 @@ fn columns<'a>(groups: &'a Groups<'a>) -> Vec<ValueColumn<'a>> {
     let expected = groups.expected.map(|value| ValueColumn {
         title: "expected".to_owned(),
         class: String::new(),
+        side: "",
         value: Some(value),
         targets: Vec::new(),
         remark: describe(Some(value)).join(", "),
@@ -152,6 +155,7 @@ fn columns<'a>(groups: &'a Groups<'a>) -> Vec<ValueColumn<'a>> {
             class: group
                 .value_number
                 .map_or_else(|| group.status().to_string(), |it| format!("tint{}", it % TINTS)),
+            side: if group.side == Side::Failing { "fail" } else { "" },
             value: group.observed,
             targets: targets.unique().collect(),
             remark: describe(group.observed).chain(differs).join(", "),

@@ -1,0 +1,69 @@
+use itertools::Itertools;
+
+use crate::analysis::matrix::{Cell, CellStatus};
+use crate::model::Status;
+use crate::web::pages::frame::Link;
+
+const CELL_LANES: usize = 8;
+/// The style sheet has this many tints for values.
+pub const TINTS: usize = 6;
+
+pub struct CellView {
+    pub status: CellStatus,
+    /// Its letter, its first lanes, and its tint.
+    pub value: Option<(String, String, usize)>,
+    /// Such as `1 fail, 2 pass`, where its attempts differ.
+    pub mixed: Option<String>,
+    /// Quiet cells have no link of their own, which keeps the page small and the tab order short.
+    pub is_linked: bool,
+    pub known: Vec<Link>,
+    /// Why passes in it are vacuous.
+    pub vacuous: Option<String>,
+    pub is_emulated: bool,
+}
+
+impl From<Cell<'_>> for CellView {
+    fn from(cell: Cell) -> Self {
+        let value = cell.value(CELL_LANES).zip(cell.value_number);
+        Self {
+            status: cell.status,
+            known: cell.known.iter().map(|url| Link::to_issue(url)).collect(),
+            vacuous: (!cell.vacuous.is_empty())
+                .then(|| format!("passed, but {}", cell.vacuous.iter().format("; "))),
+            is_emulated: cell.is_emulated,
+            is_linked: value.is_some()
+                || !cell.vacuous.is_empty()
+                || cell.status.is_failing()
+                || cell.status == CellStatus::Worst(Status::Xpass),
+            value: value.map(|((letter, lanes), number)| {
+                (letter, lanes.replace(", ", ","), number % TINTS)
+            }),
+            mixed: (cell.counts.iter().count() > 1).then(|| cell.counts.to_string()),
+        }
+    }
+}
+
+impl CellView {
+    /// What a cell of a wide matrix has room for.
+    pub fn mark(&self) -> &'static str {
+        match self.status {
+            _ if self.vacuous.is_some() && !self.status.is_failing() => "∅",
+            status => mark(status),
+        }
+    }
+}
+
+pub fn mark(status: CellStatus) -> &'static str {
+    match status {
+        CellStatus::Worst(Status::Crash) => "cr",
+        CellStatus::Worst(Status::Timeout) => "to",
+        CellStatus::Worst(Status::Error) => "er",
+        CellStatus::Worst(Status::Xpass) => "xp",
+        CellStatus::Worst(Status::Xfail) => "xf",
+        CellStatus::Worst(Status::Skip) => "sk",
+        CellStatus::Compiled => "co",
+        CellStatus::BuildError => "b✗",
+        CellStatus::Missing => "–",
+        CellStatus::Worst(Status::Fail | Status::Pass | Status::Unsupported) => status.sign(),
+    }
+}

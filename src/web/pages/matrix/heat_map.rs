@@ -1,0 +1,84 @@
+//! The whole selection in one picture: a row for each column, and the suites from left to right.
+
+use std::fmt::Write;
+
+use itertools::Itertools;
+
+use crate::analysis::matrix::Matrix;
+use crate::analysis::overview::{Overview, Shares, Suite};
+use crate::analysis::plural;
+use crate::web::pages::frame::Link;
+
+/// Squares in the whole picture, and across it.
+const MOST_SQUARES: usize = 6000;
+const MOST_BINS: usize = 120;
+
+/// Each class, with its meaning. They differ in lightness, and not only in hue.
+pub const SHADES: [(&str, &str); 5] = [
+    ("heat0", "none ran"),
+    ("heat1", "none fail"),
+    ("heat2", "under 2% fail"),
+    ("heat3", "under 20% fail"),
+    ("heat4", "more fail"),
+];
+
+pub struct HeatMap {
+    pub rows: Vec<String>,
+    /// Each leads to its suite that most needs attention.
+    pub bins: Vec<Link>,
+    /// An SVG path for each shade.
+    pub paths: [String; SHADES.len()],
+}
+
+impl HeatMap {
+    pub fn new(
+        overview: &Overview,
+        matrix: &Matrix,
+        link: impl Fn(&Suite) -> String,
+    ) -> Option<Self> {
+        let by_name = overview
+            .suites
+            .iter()
+            .enumerate()
+            .sorted_by_key(|(_, suite)| &suite.name)
+            .collect_vec();
+        let most_bins = MOST_SQUARES.checked_div(matrix.columns.len())?.clamp(1, MOST_BINS);
+        let bins = by_name.chunks(by_name.len().div_ceil(most_bins).max(1)).collect_vec();
+
+        let mut paths = <[String; SHADES.len()]>::default();
+        for (y, column) in matrix.columns.iter().enumerate() {
+            let shades = bins
+                .iter()
+                .map(|bin| shade(bin.iter().map(|(_, suite)| suite.shares_in(column)).sum()));
+            shades.dedup_with_count().fold(0, |x, (width, shade)| {
+                _ = write!(paths[shade], "M{x} {y}h{width}v.9h-{width}z");
+                x + width
+            });
+        }
+        let links = bins.iter().filter_map(|bin| {
+            let (_, worst) = bin.iter().min_by_key(|(urgency, _)| urgency)?;
+            let others = if bin.len() > 1 {
+                format!(" and {}", plural(bin.len() - 1, "other suite"))
+            } else {
+                String::new()
+            };
+            let troubled: usize = bin.iter().map(|(_, suite)| suite.troubled().len()).sum();
+            Some(Link::new(format!("{}{others}: {troubled} in trouble", worst.name), link(worst)))
+        });
+        let rows = matrix
+            .columns
+            .iter()
+            .map(|it| matrix.axes.iter().filter_map(|axis| it.labels.value(axis)).join(" "));
+        (bins.len() > 1).then(|| Self { rows: rows.collect(), bins: links.collect(), paths })
+    }
+}
+
+fn shade(Shares { failing, passing, .. }: Shares) -> usize {
+    match (failing, passing) {
+        (0, 0) => 0,
+        (0, _) => 1,
+        _ if passing / failing >= 50 => 2,
+        _ if passing / failing >= 5 => 3,
+        _ => 4,
+    }
+}

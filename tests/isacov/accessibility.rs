@@ -1,0 +1,48 @@
+//! Every page, light on a desktop and dark on a phone.
+
+use serde_json::json;
+
+use crate::matrix::upload_wide;
+use crate::released::fill;
+use crate::support::browser::Browser;
+use crate::support::{Server, TOKEN};
+
+const PAGES: &str = "/ /tokens /sign-in /p/none /p/p /p/p/matrix /p/wide/matrix /p/p/test?name=Sum.Lanes /p/p/kernels \
+                     /p/p/kernel?name=sum_avx512 /p/p/draft?test=Sum.Lanes /p/p/fleet /p/p/never-ran /p/p/flakes \
+                     /p/p/compare?base=c1 /p/p/issues /p/p/reports /p/p/reports/1 /p/p/actions /p/p/settings";
+
+const SERIOUS: &str = "
+    const { violations } = await axe.run({ resultTypes: ['violations'] });
+    const serious = violations.filter((it) => ['serious', 'critical'].includes(it.impact));
+    return serious.map((it) => `${it.id}: ${it.nodes[0].html} ${it.nodes[0].failureSummary}`);";
+
+#[test]
+#[ignore = "needs Chromium, and `npm ci` in .ci"]
+fn axe_finds_nothing_serious_and_no_page_scrolls_sideways() {
+    let axe = std::fs::read_to_string(concat!(
+        env!("CARGO_MANIFEST_DIR"),
+        "/.ci/node_modules/axe-core/axe.min.js"
+    ))
+    .unwrap();
+    let server = Server::on_sqlite();
+    fill(&server);
+    upload_wide(&server, "wide");
+    let mut faults = Vec::new();
+    for (width, scheme) in [(1440, "light"), (390, "dark")] {
+        let browser = Browser::with_width(true, width);
+        browser.open(&format!("{}/sign-in?token={TOKEN}", server.url));
+        for page in PAGES.split_whitespace() {
+            browser.open(&format!("{}{page}", server.url));
+            let found = browser.run(&format!(
+                "document.documentElement.style.colorScheme = '{scheme}'; {axe}; {SERIOUS}"
+            ));
+            let scrolled = browser.evaluate("document.documentElement.scrollWidth");
+            if found != json!([]) || scrolled.as_u64() > Some(width.into()) {
+                faults.push(format!(
+                    "{page}, {scheme}, {scrolled} of {width} pixels wide: {found:#}"
+                ));
+            }
+        }
+    }
+    assert!(faults.is_empty(), "{}", faults.join("\n"));
+}
