@@ -10,7 +10,6 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use crate::support::server::isacov;
-use crate::support::server::isacov;
 use crate::support::system::{Mock, free_port, run};
 use crate::support::{Server, assert_holds};
 
