@@ -3,9 +3,11 @@
 mod check;
 mod client;
 mod copy;
+mod scan;
 mod serve;
 mod settings;
 mod token;
+mod trace;
 mod upload;
 
 use std::io::Write;
@@ -19,6 +21,8 @@ use clap::{CommandFactory, Parser};
 enum Command {
     Serve(Box<serve::Serve>),
     Upload(Box<upload::Upload>),
+    Scan(scan::Scan),
+    Trace(trace::Trace),
     #[command(subcommand)]
     Settings(settings::Settings),
     Check(check::Check),
@@ -41,6 +45,8 @@ pub fn run() -> ExitCode {
     let outcome = match Command::parse() {
         Command::Serve(serve) => serve.run().map(done),
         Command::Upload(upload) => upload.run().map(done),
+        Command::Scan(scan) => scan.run().map(done),
+        Command::Trace(trace) => trace.run(),
         Command::Settings(settings) => settings.run().map(done),
         Command::Check(check) => check.run(),
         Command::Token(token) => token.run().map(done),

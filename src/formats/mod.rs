@@ -1,5 +1,6 @@
 //! Bytes to a report, a file for each format. A format is recognised by its content alone.
 
+pub mod callgrind;
 mod console;
 mod ctest;
 mod ctrf;
@@ -86,7 +87,7 @@ fn check_name(name: &str) -> Result<(), String> {
     limits::check(name.len(), limits::NAME_BYTES, "bytes in a name")
 }
 
-/// Reads a file of any format. XML and mixes, which can be huge, are read as streams.
+/// Reads a file of any format. XML, mixes and profiles, which can be huge, are read as streams.
 pub fn read(input: impl Read) -> Result<Part, ReadError> {
     let decoder = DecodeReaderBytesBuilder::new()
         .encoding(Some(encoding_rs::UTF_8))
@@ -98,7 +99,7 @@ pub fn read(input: impl Read) -> Result<Part, ReadError> {
     input.by_ref().take(4096).read_to_end(&mut head)?;
     let shape = Shape::at(&head);
     let mut input = Cursor::new(head).chain(input);
-    if let Some(shape @ (Shape::Xml | Shape::Mix)) = shape {
+    if let Some(shape @ (Shape::Xml | Shape::Mix | Shape::Profile)) = shape {
         return shape.read(input);
     }
     let mut text = String::new();
@@ -150,6 +151,7 @@ enum Shape {
     Xml,
     Json,
     Mix,
+    Profile,
 }
 
 impl Shape {
@@ -162,6 +164,7 @@ impl Shape {
                 Some(Self::Json)
             }
             text if sde::is_header(text) => Some(Self::Mix),
+            text if callgrind::is_header(text) => Some(Self::Profile),
             _ => None,
         }
     }
@@ -170,6 +173,7 @@ impl Shape {
         match self {
             Self::Xml => read_xml(&mut xml::Xml::new(&mut input)),
             Self::Mix => sde::read(&mut input),
+            Self::Profile => callgrind::read(&mut input),
             Self::Json => {
                 let mut text = String::new();
                 input.read_to_string(&mut text)?;

@@ -45,6 +45,36 @@ VPDPBUSD                     2
 *total                       4
 ";
 
+const CALLGRIND: &str = "# callgrind format
+version: 1
+cmd:  ./dot a=b
+positions: instr line
+events: Ir Dr
+
+ob=(1) /my build/dot
+fl=(1) ???
+fn=(1) main
+0x1040 3 1 1
+cob=(2) /lib/libdot.so.1
+cfn=(2) (anonymous namespace)::dot_avx2(int) [clone .isra.0]
+calls=1 0x2000 0
++4 * 900
++5 +1 2
+cfn=(3) never_ran
+calls=0 0x3000 0
+* * 0
+
+ob=(2)
+fn=(2)
+0x2000 0 450
+fn=(4) (anonymous namespace)::dot_avx2(int)'2
++16 0 449
+fn=(5) 0x0000000000002100
+-2 0 1
+
+totals: 903
+";
+
 const GTEST_JSON: &str = r#"{"testsuites": [{"name": "Eq", "testsuite": [
   {"name": "Caf\u00C3\u00A9", "status": "RUN", "result": "COMPLETED", "time": "0.5s", "observed": "1, 0x3c00", "type": "f16", "kernels": "a<1, 2>, b"},
   {"name": "DISABLED_Amx", "status": "NOTRUN", "result": "SUPPRESSED"}]}]}
@@ -111,7 +141,8 @@ const DEQP: &str = "spec@a, b,Flake,0.5\ndEQP-VK.x,UnexpectedImprovement(Fail),1
 /// Formats that have an end, so that a cut can be told from a short run.
 const CLOSED: [&str; 9] = [JUNIT, LIT, NATIVE, GTEST_JSON, CTEST_XML, XUNIT, TRX, NUNIT, CTRF];
 const LOGS: [&str; 4] = [GTEST_LOG, LIT_LOG, CTEST_LOG, TAP];
-const SAMPLES: [&str; 16] = [
+const SAMPLES: [&str; 17] = [
+    CALLGRIND,
     JUNIT,
     LIT,
     NATIVE,
@@ -304,6 +335,23 @@ fn a_file_that_is_cut_anywhere_is_refused() {
         }
     }
     assert!((0..MIX.rfind('4').unwrap()).all(|end| read(&MIX.as_bytes()[..end]).is_err()));
+}
+
+#[test]
+fn a_profile_names_the_functions_that_ran_and_rules_none_out() {
+    let histogram = &parse(CALLGRIND).contents.histograms[0];
+    let totals = histogram.functions.iter().map(|(name, it)| (name.as_str(), it.total));
+    assert_eq!(
+        Vec::from_iter(totals),
+        [("(anonymous namespace)::dot_avx2(int)", 899), ("main", 3)]
+    );
+    assert_eq!((histogram.total, histogram.complete.len()), (Some(903), 0));
+
+    let addresses = super::callgrind::addresses(&mut CALLGRIND.as_bytes()).unwrap();
+    assert_eq!(addresses["/my build/dot"], [0x1040, 0x1049].into());
+    assert_eq!(addresses["/lib/libdot.so.1"], [0x2000, 0x200e, 0x2010].into());
+    let whole = CALLGRIND.find("totals:").unwrap();
+    assert!((0..whole).all(|end| read(&CALLGRIND.as_bytes()[..end]).is_err()));
 }
 
 #[test]

@@ -3,14 +3,18 @@
 mod arch;
 mod cpu;
 mod emulator;
+mod family;
 mod feature;
 mod feature_set;
 mod level;
+mod mask;
 mod table;
 pub mod xed;
 
 pub use arch::Arch;
 pub use cpu::Cpu;
 pub use emulator::{Emulator, Guest};
+pub use family::family;
 pub use feature::Feature;
 pub use feature_set::FeatureSet;
+pub use mask::Mask;

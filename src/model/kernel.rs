@@ -1,5 +1,7 @@
 use std::collections::BTreeMap;
+use std::sync::LazyLock;
 
+use regex::Regex;
 use serde::{Deserialize, Serialize};
 
 use crate::isa::{Arch, FeatureSet};
@@ -47,6 +49,14 @@ impl Kernel {
         candidates.reduced()
     }
 
+    /// It has no symbol, and is named after its code.
+    pub fn is_unnamed(&self) -> bool {
+        self.fingerprint
+            .as_ref()
+            .and_then(|it| it.get(..8))
+            .is_some_and(|it| self.name.contains(it))
+    }
+
     /// Its binary's name without folder and version; empty if it names none.
     pub fn binary_stem(&self) -> String {
         binary_stem(self.binary.as_deref().unwrap_or_default())
@@ -77,11 +87,13 @@ impl KernelList {
 
 /// One name for a binary, whichever folder it was in and however its platform ends it.
 pub fn binary_stem(path: &str) -> String {
+    /// A version, the hash that auditwheel adds, or Python's ABI tag.
+    static LIBRARY_ENDING: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?:-r?\d+(?:\.\d+)+|-[0-9a-f]{8}|\.cpython-[^.]+)*\.so(?:\..*)?$")
+            .expect("a valid pattern")
+    });
     let file = path.rsplit(['/', '\\']).next().unwrap_or(path).to_lowercase();
-    match file.find(".so.") {
-        Some(end) => file[..end + ".so".len()].to_owned(),
-        None => file.strip_suffix(".exe").unwrap_or(&file).to_owned(),
-    }
+    LIBRARY_ENDING.replace(file.strip_suffix(".exe").unwrap_or(&file), ".so").into_owned()
 }
 
 #[cfg(test)]
@@ -111,5 +123,13 @@ mod tests {
     fn a_binary_is_the_same_in_any_folder() {
         assert_eq!(binary_stem(r"D:\build\Mlas_Test.exe"), binary_stem("./out/mlas_test"));
         assert_eq!(binary_stem("/usr/lib/libopenblas.so.0.3"), "libopenblas.so");
+    }
+
+    #[test]
+    fn a_library_is_the_same_in_any_version() {
+        assert_eq!(binary_stem("libopenblasp-r0.3.21.so"), "libopenblasp.so");
+        assert_eq!(binary_stem("libgfortran-040039e1-0352e75f.so.5.0.0"), "libgfortran.so");
+        assert_eq!(binary_stem("_umath.cpython-311-x86_64-linux-gnu.so"), "_umath.so");
+        assert_eq!(binary_stem("libggml-cpu-haswell.so"), "libggml-cpu-haswell.so");
     }
 }

@@ -2,9 +2,13 @@
 
 pub mod ci;
 pub mod host;
+pub mod scan;
 pub mod switches;
+pub mod trace;
 
 use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::path::Path;
 use std::process::Command;
 
 /// Environment variables. Their names are compared without case, as Windows does.
@@ -15,6 +19,15 @@ impl Environment {
         std::env::vars_os()
             .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()))
             .collect()
+    }
+
+    /// With the variables that a command such as `env A=1 program` sets.
+    #[must_use]
+    pub fn with_assignments(mut self, command: &[OsString]) -> Self {
+        let words = &command[..command.len() - after_assignments(command).len()];
+        let assigned: Self = words.iter().filter_map(|it| it.to_str()?.split_once('=')).collect();
+        self.0.extend(assigned.0);
+        self
     }
 
     /// A variable that is set and not empty.
@@ -43,6 +56,16 @@ impl<K: Into<String>, V: Into<String>> FromIterator<(K, V)> for Environment {
                 .map(|(name, value): (String, String)| (name.to_uppercase(), (name, value)))
                 .collect(),
         )
+    }
+}
+
+/// `program …`, of a command such as `env A=1 program …`.
+fn after_assignments(command: &[OsString]) -> &[OsString] {
+    match command {
+        [program, words @ ..] if Path::new(program).ends_with("env") => {
+            &words[words.iter().take_while(|it| it.as_encoded_bytes().contains(&b'=')).count()..]
+        }
+        _ => command,
     }
 }
 

@@ -204,7 +204,7 @@ impl<'a> Builds<'a> {
             let (gone, added) = (lacking(&old, &new), lacking(&new, &old));
             for (judged, kernel) in &gone {
                 // A kernel without a name is named after its code, so any edit replaces it.
-                let is_edited = is_unnamed(kernel)
+                let is_edited = kernel.is_unnamed()
                     && added.iter().any(|(_, it)| it.required() == kernel.required());
                 vanished
                     .entry(key(judged))
@@ -260,12 +260,4 @@ fn changed<'a>(old: &Build, new: &Build<'a>) -> impl Iterator<Item = &'a Judged>
         })
     };
     new.iter().filter(differs).map(|(judged, _)| *judged)
-}
-
-fn is_unnamed(kernel: &Kernel) -> bool {
-    kernel
-        .fingerprint
-        .as_ref()
-        .and_then(|it| it.get(..8))
-        .is_some_and(|it| kernel.name.contains(it))
 }

@@ -163,7 +163,7 @@ fn conditions(points: &[&Dimensions], label_keys: &BTreeSet<&str>) -> Vec<(Rank,
             "mode" => Rank::Mode,
             "arch" => Rank::Arch,
             "vendor" => Rank::Vendor,
-            "cpu" => Rank::Cpu,
+            "cpu" | "emulator" => Rank::Cpu,
             _ => Rank::Fact,
         };
         conditions.extend(

@@ -1,7 +1,6 @@
 //! Which kernels and features have run, and how sure that is. `docs/concepts.md` has the rules.
 
 pub mod advice;
-mod family;
 pub mod features;
 mod finding;
 mod fleet;

@@ -5,11 +5,10 @@ use std::rc::Rc;
 
 use itertools::Itertools;
 
-use super::family::family;
 use super::finding::{Signs, find, is_idle};
 use super::inventory::{Entry, Vanished, inventory, vanished};
 use super::{Finding, Fleet, Setup};
-use crate::isa::{Feature, FeatureSet};
+use crate::isa::{Arch, Feature, FeatureSet, family};
 use crate::model::{Kernel, Labels, Mode, Stamp, words};
 
 words! {
@@ -128,9 +127,19 @@ impl Coverage {
 
     /// The vector lengths at which a kernel has run, shortest first.
     pub fn vector_bits(&self, judged: &Judged) -> Vec<u32> {
-        let setups = judged.ran_on.iter().map(|setup| &self.fleet.setups[*setup]);
-        setups
-            .filter_map(|setup| setup.machine().vector_bits()?.parse().ok())
+        let (kernel, setups) = (judged.kernel(), &self.fleet.setups);
+        let needs = |name| kernel.required().closure().contains(&Feature::named(name));
+        let fact = match kernel.arch {
+            _ if needs("sme") && !needs("sve") => "streaming_vector_bits",
+            // Other code has the same width on any of these machines.
+            Some(Arch::Aarch64 | Arch::Riscv64) if !needs("sve") && !needs("zve32x") => {
+                return Vec::new();
+            }
+            _ => "vector_bits",
+        };
+        let machines = judged.ran_on.iter().map(|setup| setups[*setup].machine());
+        machines
+            .filter_map(|machine| machine.facts.value(fact).or(machine.vector_bits())?.parse().ok())
             .sorted()
             .dedup()
             .collect()

@@ -2,8 +2,8 @@
 
 mod arm;
 mod riscv;
-#[cfg(target_arch = "x86_64")]
-mod x86;
+#[cfg(any(target_arch = "x86_64", target_os = "linux"))]
+pub mod x86;
 
 use std::env::consts::{ARCH, OS};
 use std::fs;

@@ -1,9 +1,6 @@
 //! CPUID. `/proc/cpuinfo` hides AVX-VNNI-INT8, AVX-NE-CONVERT, AVX10, APX and more.
 
-use std::arch::x86_64::{__cpuid_count, CpuidResult};
-
-use crate::isa::{Feature, FeatureSet};
-use crate::model::StatedMachine;
+use crate::isa::FeatureSet;
 
 #[derive(Clone, Copy)]
 enum Register {
@@ -14,6 +11,7 @@ enum Register {
 }
 use Register::{Eax, Ebx, Ecx, Edx};
 
+const AVX10: u32 = 0x24;
 const EXTENDED: u32 = 0x8000_0000;
 
 /// A leaf, a subleaf, a register, and the feature of each bit in it.
@@ -47,45 +45,49 @@ const BITS: [Bits; 9] = [
     (EXTENDED + 1, 0, Edx, &[(31, "3dnow")]),
 ];
 
-pub fn describe() -> StatedMachine {
+#[cfg(target_arch = "x86_64")]
+pub fn describe() -> crate::model::StatedMachine {
+    let cpuid = |leaf, subleaf| {
+        let answer = std::arch::x86_64::__cpuid_count(leaf, subleaf);
+        [answer.eax, answer.ebx, answer.ecx, answer.edx]
+    };
     // The CPU may have registers that the OS does not save, and then their instructions fault.
     let unusable = [
         ("avx", is_x86_feature_detected!("avx")),
         ("avx512f", is_x86_feature_detected!("avx512f") || cfg!(target_os = "macos")),
     ];
-    let unusable =
-        unusable.into_iter().filter(|(_, works)| !works).map(|(name, _)| Feature::named(name));
-    let brand = (2..5)
-        .map(|leaf| cpuid(EXTENDED + leaf, 0))
-        .flat_map(|it| [it.eax, it.ebx, it.ecx, it.edx]);
+    let unusable = FeatureSet::named(unusable.into_iter().filter(|it| !it.1).map(|it| it.0));
+    let brand = (2..5).flat_map(|leaf| checked(cpuid, EXTENDED + leaf, 0));
     let brand: Vec<_> = brand.flat_map(u32::to_le_bytes).take_while(|byte| *byte != 0).collect();
-    StatedMachine {
+    crate::model::StatedMachine {
         cpu: Some(String::from_utf8_lossy(&brand).trim().to_owned())
             .filter(|brand| !brand.is_empty()),
-        features: Some(features(cpuid).without(&unusable.collect())),
-        ..StatedMachine::default()
+        features: Some(features(cpuid).without(&unusable)),
+        ..Default::default()
     }
+}
+
+/// Every leaf and subleaf that [`features`] asks for.
+#[cfg(target_os = "linux")]
+pub fn leaves() -> Vec<(u32, u32)> {
+    let with_bits = BITS.iter().flat_map(|(leaf, subleaf, ..)| [(*leaf, 0), (*leaf, *subleaf)]);
+    with_bits.chain([(0, 0), (EXTENDED, 0), (AVX10, 0)]).collect()
 }
 
 /// Zeros for a leaf that the CPU lacks, where Intel's would answer with another leaf's bits.
-fn cpuid(leaf: u32, subleaf: u32) -> CpuidResult {
-    let exists = leaf <= __cpuid_count(leaf & EXTENDED, 0).eax
-        && (subleaf == 0 || subleaf <= __cpuid_count(leaf, 0).eax);
-    if exists {
-        __cpuid_count(leaf, subleaf)
-    } else {
-        CpuidResult { eax: 0, ebx: 0, ecx: 0, edx: 0 }
-    }
+fn checked(cpuid: impl Fn(u32, u32) -> [u32; 4], leaf: u32, subleaf: u32) -> [u32; 4] {
+    let exists =
+        leaf <= cpuid(leaf & EXTENDED, 0)[0] && (subleaf == 0 || subleaf <= cpuid(leaf, 0)[0]);
+    if exists { cpuid(leaf, subleaf) } else { [0; 4] }
 }
 
-fn features(cpuid: impl Fn(u32, u32) -> CpuidResult) -> FeatureSet {
+pub fn features(cpuid: impl Fn(u32, u32) -> [u32; 4]) -> FeatureSet {
     let mut names = vec!["sse", "sse2"];
     for (leaf, subleaf, register, bits) in BITS {
-        let CpuidResult { eax, ebx, ecx, edx } = cpuid(leaf, subleaf);
-        let word = [eax, ebx, ecx, edx][register as usize];
+        let word = checked(&cpuid, leaf, subleaf)[register as usize];
         names.extend(bits.iter().filter(|(bit, _)| word >> bit & 1 == 1).map(|(_, name)| name));
     }
-    if names.contains(&"avx10.1") && cpuid(0x24, 0).ebx & 0xff >= 2 {
+    if names.contains(&"avx10.1") && checked(&cpuid, AVX10, 0)[Ebx as usize] & 0xff >= 2 {
         names.push("avx10.2");
     }
     FeatureSet::named(names)
@@ -94,15 +96,17 @@ fn features(cpuid: impl Fn(u32, u32) -> CpuidResult) -> FeatureSet {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::isa::Feature;
 
     #[test]
     fn every_bit_names_a_known_feature() {
-        let all = features(|_, _| CpuidResult { eax: !0, ebx: !0, ecx: !0, edx: !0 });
+        let all = features(|_, _| [!0; 4]);
         assert!(all.iter().all(Feature::is_known));
         assert!(crate::isa::xed::countable().is_subset(&all));
     }
 
     #[test]
+    #[cfg(target_arch = "x86_64")]
     fn agrees_with_the_standard_library_on_this_cpu() {
         let found = describe().features.unwrap();
         macro_rules! check {

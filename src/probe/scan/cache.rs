@@ -1,0 +1,75 @@
+//! Files that are made from a binary, kept by its content. Without them, things only take longer.
+
+use std::fs::{self, File};
+use std::io;
+use std::path::PathBuf;
+use std::time::SystemTime;
+
+use tempfile::NamedTempFile;
+
+const BUDGET: u64 = 1 << 30;
+const PREFIX: &str = "scan-";
+
+#[derive(Clone)]
+pub struct Cache {
+    folder: PathBuf,
+}
+
+impl Cache {
+    /// The one in `folder`, or else in the user's folder for caches.
+    pub fn new(folder: Option<PathBuf>) -> Option<Self> {
+        let usual = || {
+            let named = ["XDG_CACHE_HOME", "LOCALAPPDATA"].into_iter().filter_map(std::env::var_os);
+            let caches = named.map(PathBuf::from).find(|path| path.is_absolute());
+            Some(caches.or_else(|| Some(std::env::home_dir()?.join(".cache")))?.join("isacov"))
+        };
+        let folder = folder.or_else(usual)?;
+        fs::create_dir_all(&folder).ok()?;
+        Some(Self { folder: folder.canonicalize().ok()? })
+    }
+
+    /// The path of an entry, if it is there.
+    pub fn get(&self, key: &str) -> Option<PathBuf> {
+        let path = self.path(key);
+        // Entries are dropped in the order of their last use.
+        _ = File::open(&path).ok()?.set_modified(SystemTime::now());
+        Some(path)
+    }
+
+    /// Makes an entry, which others see whole or not at all.
+    pub fn put(
+        &self,
+        key: &str,
+        write: impl FnOnce(&mut File) -> io::Result<()>,
+    ) -> Option<PathBuf> {
+        _ = self.trim();
+        let mut file = NamedTempFile::with_prefix_in(PREFIX, &self.folder).ok()?;
+        write(file.as_file_mut()).and_then(|()| file.as_file().sync_data()).ok()?;
+        file.persist(self.path(key)).ok()?;
+        Some(self.path(key))
+    }
+
+    fn path(&self, key: &str) -> PathBuf {
+        self.folder.join(format!("{PREFIX}{key}"))
+    }
+
+    fn trim(&self) -> io::Result<()> {
+        let mut entries = Vec::new();
+        for entry in fs::read_dir(&self.folder)? {
+            let entry = entry?;
+            if entry.file_name().to_string_lossy().starts_with(PREFIX) {
+                let metadata = entry.metadata()?;
+                entries.push((metadata.modified()?, metadata.len(), entry.path()));
+            }
+        }
+        entries.sort();
+        let mut total = 0;
+        for (_, size, path) in entries.into_iter().rev() {
+            total += size;
+            if total > BUDGET {
+                fs::remove_file(path)?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,154 @@
+//! A binary's executable bytes, and what is known of each.
+
+use std::ops::Range;
+
+use super::decode::{Decoder, Instruction, Work, decoder};
+use super::image::{Image, Section};
+
+/// An instruction starts here.
+pub const START: u8 = 1;
+/// This is a later byte of an instruction.
+pub const INSIDE: u8 = 2;
+/// Control may arrive here from elsewhere than the instruction before.
+pub const TARGET: u8 = 4;
+/// Code loads from here.
+pub const DATA: u8 = 8;
+/// Code or data holds this address.
+pub const TAKEN: u8 = 16;
+/// A function starts here.
+pub const ENTRY: u8 = 32;
+/// A routine starts here, if only because others jump here.
+pub const BOUNDARY: u8 = 64;
+/// This instruction is of a function whose extent is known.
+pub const BOUNDED: u8 = 128;
+
+pub struct Code<'a> {
+    parts: Vec<Part<'a>>,
+}
+
+struct Part<'a> {
+    section: Section<'a>,
+    marks: Vec<u8>,
+    decoder: Box<dyn Decoder + 'a>,
+}
+
+impl<'a> Code<'a> {
+    pub fn new(image: &Image<'a>) -> Self {
+        let part = |section: &Section<'a>| Part {
+            section: *section,
+            marks: vec![0; section.bytes.len()],
+            decoder: decoder(image, section),
+        };
+        Self { parts: image.sections.iter().map(part).collect() }
+    }
+
+    /// The part that holds an address, and the offset in it.
+    fn locate(&self, address: u64) -> Option<(usize, usize)> {
+        // The first is the largest, and nearly always the one.
+        let mut index = 0;
+        while index < self.parts.len() {
+            let part = &self.parts[index];
+            let offset = address.wrapping_sub(part.section.address);
+            if offset < part.marks.len() as u64 {
+                return Some((index, offset as usize));
+            }
+            index += 1;
+        }
+        None
+    }
+
+    pub fn contains(&self, address: u64) -> bool {
+        self.locate(address).is_some()
+    }
+
+    pub fn decode(&mut self, address: u64) -> Option<Instruction> {
+        let (part, offset) = self.locate(address)?;
+        self.parts[part].decoder.decode(offset)
+    }
+
+    /// Whether an address has any of `marks`.
+    pub fn is(&self, address: u64, marks: u8) -> bool {
+        self.locate(address)
+            .is_some_and(|(part, offset)| self.parts[part].marks[offset] & marks != 0)
+    }
+
+    pub fn mark(&mut self, address: u64, marks: u8) {
+        if let Some((part, offset)) = self.locate(address) {
+            self.parts[part].marks[offset] |= marks;
+        }
+    }
+
+    /// The marks of as much of `range` as lies in one section.
+    pub fn marks(&mut self, range: Range<u64>) -> &mut [u8] {
+        let Some((part, offset)) = self.locate(range.start) else { return &mut [] };
+        let rest = &mut self.parts[part].marks[offset..];
+        let length = range.end.saturating_sub(range.start).min(rest.len() as u64);
+        &mut rest[..length as usize]
+    }
+
+    /// Where an address is in the file, and the byte there.
+    pub fn in_file(&self, address: u64) -> Option<(u64, u8)> {
+        let (part, offset) = self.locate(address)?;
+        let section = &self.parts[part].section;
+        Some((section.offset + offset as u64, section.bytes[offset]))
+    }
+
+    /// From each instruction that is a boundary to the next, in order.
+    pub fn spans(&self) -> Vec<Range<u64>> {
+        let mut spans = Vec::new();
+        for Part { section, marks, .. } in &self.parts {
+            let mut end = marks.len();
+            for start in (0..marks.len()).rev() {
+                if marks[start] & (START | BOUNDARY) == START | BOUNDARY {
+                    spans.push(section.address + start as u64..section.address + end as u64);
+                    end = start;
+                }
+            }
+        }
+        spans.sort_by_key(|span| span.start);
+        spans
+    }
+
+    /// Calls `visit` with the address and the marks of each instruction that was found in `span`.
+    pub fn each(
+        &mut self,
+        span: &Range<u64>,
+        mut visit: impl FnMut(u64, u8, &Instruction, &dyn Decoder),
+    ) {
+        let Some((part, mut offset)) = self.locate(span.start) else { return };
+        let Part { section, marks, decoder } = &mut self.parts[part];
+        let end = offset + (span.end - span.start) as usize;
+        while offset < end {
+            if marks[offset] & START != 0
+                && let Some(instruction) = decoder.decode(offset)
+            {
+                visit(section.address + offset as u64, marks[offset], &instruction, &**decoder);
+                offset += usize::from(instruction.length);
+            } else {
+                offset += 1;
+            }
+        }
+    }
+
+    /// How many bytes are neither instructions, nor padding, nor known to be data.
+    pub fn unexplained(&mut self) -> u64 {
+        let mut count = 0;
+        for Part { section, marks, decoder } in &mut self.parts {
+            let mut offset = 0;
+            while offset < marks.len() {
+                if marks[offset] & (START | INSIDE | DATA) != 0 || section.bytes[offset] == 0 {
+                    offset += 1;
+                } else if let Some(padding) =
+                    decoder.decode(offset).filter(|it| it.work == Work::Padding)
+                {
+                    offset += usize::from(padding.length);
+                } else {
+                    let run =
+                        marks[offset..].iter().take_while(|it| *it & (START | DATA) == 0).count();
+                    (count, offset) = (count + run as u64, offset + run);
+                }
+            }
+        }
+        count
+    }
+}

@@ -1,0 +1,51 @@
+//! A name for each kernel that no other in its binary has.
+
+use itertools::Itertools;
+
+use super::Found;
+use super::function::Name;
+use super::symbol;
+use crate::isa::Arch;
+use crate::model::limits;
+
+/// What is known of a kernel without a symbol is its code.
+pub fn from_code(fingerprint: &str) -> String {
+    format!("unnamed-{fingerprint}")
+}
+
+/// Tells namesakes apart by their parameters, then their features, and at last by their order.
+pub fn make_unique(kernels: &mut [(Found, Option<&Name>)], arch: &Arch) {
+    rename_namesakes(kernels, |kernel, name, _| {
+        name.map_or(kernel.name.clone(), |name| bounded(&symbol::signature(&name.symbol)))
+    });
+    rename_namesakes(kernels, |kernel, _, _| match kernel.uses.features(arch).headline() {
+        Some(feature) => format!("{} [{feature}]", kernel.name),
+        None => kernel.name.clone(),
+    });
+    rename_namesakes(kernels, |kernel, _, position| match position {
+        0 => kernel.name.clone(),
+        _ => format!("{} #{}", kernel.name, position + 1),
+    });
+}
+
+/// Templates can make a name longer than a report may hold.
+pub fn bounded(name: &str) -> String {
+    limits::shorten(name, limits::NAME_BYTES / 8).into_owned()
+}
+
+fn rename_namesakes(
+    kernels: &mut [(Found, Option<&Name>)],
+    rename: impl Fn(&Found, Option<&Name>, usize) -> String,
+) {
+    let groups = (0..kernels.len()).into_group_map_by(|index| kernels[*index].0.name.clone());
+    for group in groups.into_values().filter(|group| group.len() > 1) {
+        let names = group.iter().enumerate().map(|(position, index)| {
+            let (kernel, name) = &kernels[*index];
+            rename(kernel, *name, position)
+        });
+        let names = names.collect_vec();
+        if !names.iter().all_equal() {
+            group.iter().zip(names).for_each(|(index, name)| kernels[*index].0.name = name);
+        }
+    }
+}
