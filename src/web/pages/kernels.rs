@@ -1,5 +1,6 @@
 //! The kernels: rolled up by feature, then each family against its ISA variants.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use askama::Template;
@@ -12,10 +13,14 @@ use crate::analysis::kernels::{Coverage, Judged, Tally, Verdict, advice, feature
 use crate::analysis::markdown::{self, code};
 use crate::isa::Feature;
 use crate::web::Result;
+use crate::web::links::Links;
 use crate::web::params::Params;
 use crate::web::viewing::{self, Viewing};
 
 const MOST_VANISHED: usize = 100;
+const MOST_IN_A_TITLE: usize = 12;
+/// The row of the kernels that have no symbol, each of which would otherwise be a family.
+const UNNAMED: &str = "(unnamed)";
 
 #[derive(Template)]
 #[template(path = "kernels.html")]
@@ -28,8 +33,7 @@ struct KernelsPage<'a> {
     chart: Option<Chart>,
     badge: String,
     features: Vec<FeatureLine>,
-    variants: Vec<&'a str>,
-    families: Vec<Family<'a>>,
+    listing: Option<Listing<'a>>,
     /// A link that unfolds the minor kernels, if any are folded.
     minor: Option<Link>,
     vanished: Vec<Link>,
@@ -45,17 +49,29 @@ pub struct FeatureLine {
     pub advice: Vec<String>,
 }
 
-struct Family<'a> {
-    name: &'a str,
-    binary: &'a str,
-    cells: Vec<Vec<Variant<'a>>>,
+enum Listing<'a> {
+    Families { variants: Vec<&'a str>, families: Vec<Family<'a>> },
+    Kernels(Vec<Member>),
 }
 
-struct Variant<'a> {
-    name: &'a str,
-    href: String,
+struct Family<'a> {
+    link: Link,
+    binary: &'a str,
+    cells: Vec<Vec<Badge>>,
+}
+
+/// The kernels of one family and feature that have one verdict.
+struct Badge {
+    link: Link,
+    title: String,
     verdict: Verdict,
-    is_stale: bool,
+}
+
+struct Member {
+    link: Link,
+    requires: String,
+    verdict: Verdict,
+    cause: String,
 }
 
 impl FeatureLine {
@@ -100,37 +116,21 @@ impl FeatureLine {
 pub async fn page(viewing: Viewing) -> Result<Response> {
     let Viewing { app, view, links, params, .. } = &viewing;
     let coverage = app.service.coverage(view).await?;
-    let unfolded = params.get("minor").is_some() || params.get("q").is_some();
+    let family = params.get("family");
+    let unfolded = ["minor", "q", "family"].iter().any(|name| params.get(name).is_some());
+    let mut kernels = viewing.kernels(&coverage)?;
+    kernels.retain(|judged| family.is_none_or(|family| family == row_of(judged)));
     let (kernels, folded): (Vec<_>, Vec<_>) =
-        viewing.kernels(&coverage)?.into_iter().partition(|it| unfolded || !it.kernel().minor);
+        kernels.into_iter().partition(|it| unfolded || !it.kernel().minor);
     if viewing.wants_markdown()? {
         return Ok(viewing::markdown(as_markdown(&coverage, kernels)));
     }
 
-    let mut families = BTreeMap::<_, Vec<&Judged>>::new();
-    for judged in kernels {
-        families
-            .entry((judged.family.as_str(), judged.entry.binary.as_str()))
-            .or_default()
-            .push(judged);
-    }
-    let worst = |kernels: &[&Judged]| kernels.iter().map(|judged| judged.ruling.verdict).min();
-    let page = viewing.page(families.into_iter().sorted_by_key(|(_, kernels)| worst(kernels)));
-    let variants: BTreeSet<_> =
-        page.items.iter().flat_map(|(_, kernels)| kernels).map(|it| it.headline.as_ref()).collect();
-    let has_one_binary = coverage.kernels.iter().map(|judged| &judged.entry.binary).all_equal();
-    let families = page.items.iter().map(|((name, binary), kernels)| {
-        let cell = |feature: &Option<&Feature>| {
-            let kernels =
-                kernels.iter().copied().filter(|judged| judged.headline.as_ref() == *feature);
-            kernels.map(|judged| Variant::new(judged, links.kernel(judged.kernel()))).collect()
-        };
-        Family {
-            name,
-            binary: if has_one_binary { "" } else { binary },
-            cells: variants.iter().map(cell).collect(),
-        }
-    });
+    let is_empty = kernels.is_empty();
+    let (listing, pager) = match family {
+        Some(_) => by_kernel(&viewing, &coverage, kernels),
+        None => by_family(&viewing, &coverage, kernels),
+    };
     let unfold = params.clone().with("minor", true).url(&links.path("/kernels"));
     html(&KernelsPage {
         frame: Frame::of_view(&viewing, "/kernels", "/kernels", "Kernels"),
@@ -141,11 +141,7 @@ pub async fn page(viewing: Viewing) -> Result<Response> {
         chart: Chart::of(&app.service.trend(view).await?),
         badge: links.path("/badge.svg"),
         features: FeatureLine::all(&viewing, &coverage),
-        variants: variants
-            .iter()
-            .map(|feature| feature.map_or("no feature", Feature::title))
-            .collect(),
-        families: families.collect(),
+        listing: (!is_empty).then_some(listing),
         minor: (!folded.is_empty())
             .then(|| Link::new(format_args!("Show minor kernels too ({})", folded.len()), unfold)),
         vanished: coverage
@@ -154,17 +150,89 @@ pub async fn page(viewing: Viewing) -> Result<Response> {
             .take(MOST_VANISHED)
             .map(|it| Link::new(&it.name, links.report(it.last.report)))
             .collect(),
-        pager: Pager::new(&viewing, "/kernels", &page, "Families"),
+        pager,
     })
 }
 
-impl<'a> Variant<'a> {
-    fn new(judged: &'a Judged, href: String) -> Self {
+fn row_of(judged: &Judged) -> &str {
+    if judged.kernel().is_unnamed() { UNNAMED } else { &judged.family }
+}
+
+fn by_kernel<'a>(
+    viewing: &Viewing,
+    coverage: &Coverage,
+    kernels: Vec<&Judged>,
+) -> (Listing<'a>, Pager) {
+    let page =
+        viewing.page(kernels.into_iter().sorted_by_key(|it| (it.ruling.verdict, &it.headline)));
+    let members = page.items.iter().map(|judged| Member::new(&viewing.links, coverage, judged));
+    (Listing::Kernels(members.collect()), Pager::new(viewing, "/kernels", &page, "Kernels"))
+}
+
+fn by_family<'a>(
+    viewing: &Viewing,
+    coverage: &'a Coverage,
+    kernels: Vec<&'a Judged>,
+) -> (Listing<'a>, Pager) {
+    let mut families = BTreeMap::<_, Vec<&Judged>>::new();
+    for judged in kernels {
+        families.entry((row_of(judged), judged.entry.binary.as_str())).or_default().push(judged);
+    }
+    // Among the worst, first those that tests do reach: there a variant is being passed over.
+    let urgency = |kernels: &[&Judged]| {
+        let verdicts = kernels.iter().map(|judged| judged.ruling.verdict);
+        (verdicts.clone().min(), Reverse(verdicts.max()))
+    };
+    let page = viewing.page(families.into_iter().sorted_by_cached_key(|(_, it)| urgency(it)));
+    let variants: BTreeSet<_> =
+        page.items.iter().flat_map(|(_, kernels)| kernels).map(|it| it.headline.as_ref()).collect();
+    let has_one_binary = coverage.kernels.iter().map(|judged| &judged.entry.binary).all_equal();
+    let families = page.items.iter().map(|((name, binary), kernels)| {
+        let cell = |feature: &Option<&Feature>| {
+            let kernels = kernels.iter().copied().filter(|it| it.headline.as_ref() == *feature);
+            let kernels = kernels.sorted_by_key(|it| it.ruling.verdict).collect_vec();
+            let alike = kernels.chunk_by(|a, b| a.ruling.verdict == b.ruling.verdict);
+            alike.map(|kernels| Badge::new(&viewing.links, kernels)).collect()
+        };
+        Family {
+            link: Link::new(name, viewing.links.to("/kernels", &[("family", name)])),
+            binary: if has_one_binary { "" } else { binary },
+            cells: variants.iter().map(cell).collect(),
+        }
+    });
+    let listing = Listing::Families {
+        families: families.collect(),
+        variants: variants.iter().map(|it| it.map_or("no feature", Feature::title)).collect(),
+    };
+    (listing, Pager::new(viewing, "/kernels", &page, "Families"))
+}
+
+impl Badge {
+    fn new(links: &Links, kernels: &[&Judged]) -> Self {
+        let (first, verdict) = (kernels[0], kernels[0].ruling.verdict);
+        let stale = if kernels.iter().all(|it| it.ruling.stale) { ", stale" } else { "" };
+        let link = match kernels.len() {
+            1 => Link::new(format_args!("{verdict}{stale}"), links.kernel(first.kernel())),
+            count => {
+                let feature = first.headline.as_ref().map_or("", Feature::name);
+                let query =
+                    [("family", row_of(first)), ("feature", feature), ("verdict", verdict.word())];
+                Link::new(format_args!("{count} {verdict}{stale}"), links.to("/kernels", &query))
+            }
+        };
+        let title = kernels.iter().take(MOST_IN_A_TITLE).map(|it| &it.kernel().name).join("\n");
+        Self { link, title, verdict }
+    }
+}
+
+impl Member {
+    fn new(links: &Links, coverage: &Coverage, judged: &Judged) -> Self {
+        let kernel = judged.kernel();
         Self {
-            name: &judged.kernel().name,
-            href,
+            link: Link::new(&kernel.name, links.kernel(kernel)),
+            requires: kernel.required().reduced().titles(),
             verdict: judged.ruling.verdict,
-            is_stale: judged.ruling.stale,
+            cause: advice::cause(coverage, judged),
         }
     }
 }
