@@ -24,6 +24,7 @@ mod matrix;
 mod oidc;
 mod operation;
 mod pages;
+mod probe;
 mod real_tools;
 mod released;
 mod retention;

@@ -1,0 +1,124 @@
+//! What `isacov scan` and `isacov trace` cost, each beside its peer. `docs/probe.md` lists what this
+//! needs. An argument picks the parts whose names hold it.
+
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::time::Instant;
+
+use tempfile::TempDir;
+
+const ROUNDS: usize = 3;
+const TRACE: &str = "isacov trace -o trace.json --binary";
+
+/// Two thousand tests of about two milliseconds each, on the library of the tests.
+const GOOGLETEST: &str = r#"
+#include <gtest/gtest.h>
+extern "C" int dot(const int *, const int *, int);
+static int lanes[4096];
+struct Dot : testing::TestWithParam<int> {};
+TEST_P(Dot, Sums) { for (int i = 0; i < 2000; i++) ASSERT_EQ(dot(lanes, lanes, 4096 - GetParam() % 2), 0); }
+INSTANTIATE_TEST_SUITE_P(All, Dot, testing::Range(0, 2000));
+"#;
+
+fn main() {
+    type Part = fn(&Bench);
+    let parts: [(&str, Part); 5] =
+        [("scan", scan), ("long", long), ("short", short), ("per-test", per_test), ("qemu", qemu)];
+    let wanted: Vec<_> = std::env::args().skip(1).filter(|it| !it.starts_with('-')).collect();
+    let bench = Bench(tempfile::tempdir().unwrap());
+    bench.run(
+        "cc -O2 $C/blas.c -lopenblas -o blas; ln -s $(cc -print-file-name=libopenblas.so) lib",
+    );
+    bench.run(&format!("{TRACE} lib -- ./blas"));
+    for (name, part) in parts {
+        if wanted.is_empty() || wanted.iter().any(|word| name.contains(word)) {
+            part(&bench);
+        }
+    }
+}
+
+fn scan(bench: &Bench) {
+    let scan = "/usr/bin/time -f %M -o peak isacov scan lib --no-cache -o scan.json";
+    bench.compare(
+        "Scanning OpenBLAS",
+        1,
+        &[("objdump -d", "objdump -d lib"), ("isacov scan", scan)],
+    );
+    let peak = std::fs::read_to_string(bench.0.path().join("peak")).unwrap();
+    println!("  at most {} MiB", peak.trim().parse::<u64>().unwrap() >> 10);
+}
+
+fn long(bench: &Bench) {
+    let command = bench.lasting_ten_seconds("./blas", 5000);
+    let traced = format!("{TRACE} lib -- {command}");
+    bench.compare("A long run", ROUNDS, &[("untraced", &command), ("isacov trace", &traced)]);
+    let callgrind = "valgrind -q --tool=callgrind --dump-instr=yes ./blas 200";
+    bench.compare("200 products", 1, &[("untraced", "./blas 200"), ("callgrind", callgrind)]);
+}
+
+fn short(bench: &Bench) {
+    for processes in [1, 100] {
+        let command = format!("sh -c 'for i in $(seq {processes}); do ./blas; done'");
+        let [traced, in_place] =
+            ["", "--in-place"].map(|flag| format!("{TRACE} lib {flag} -- {command}"));
+        let rivals =
+            [("untraced", &*command), ("isacov trace", &traced), ("--in-place", &in_place)];
+        bench.compare(&format!("Short processes: {processes}"), ROUNDS, &rivals);
+    }
+}
+
+fn per_test(bench: &Bench) {
+    std::fs::write(bench.0.path().join("tests.cc"), GOOGLETEST).unwrap();
+    bench.run("cc -O2 -c $C/dot.c; c++ -O1 tests.cc dot.o -lgtest -lgtest_main -pthread -o tests");
+    let traced = format!("{TRACE} tests --per-test -- ./tests");
+    bench.compare("2,000 tests", ROUNDS, &[("untraced", "./tests"), ("--per-test", &traced)]);
+}
+
+fn qemu(bench: &Bench) {
+    bench.run(
+        "ln -s ${ISACOV_WHEELS:?}/manylinux_2_28_aarch64/scipy_openblas32/lib arm
+         aarch64-linux-gnu-gcc -shared -xc /dev/null -o libz.so.1
+         aarch64-linux-gnu-gcc -O2 -DSCIPY $C/blas.c -Larm -lscipy_openblas -Wl,-rpath,arm -o blas-arm",
+    );
+    let qemu = "qemu-aarch64 -L /usr/aarch64-linux-gnu -E LD_LIBRARY_PATH=. -cpu max ./blas-arm";
+    let command = bench.lasting_ten_seconds(qemu, 50);
+    let traced = format!("{TRACE} arm/libscipy_openblas.so -- {command}");
+    bench.compare("Under QEMU", ROUNDS, &[("QEMU alone", &command), ("isacov trace", &traced)]);
+}
+
+struct Bench(TempDir);
+
+impl Bench {
+    /// Gives the seconds that it took.
+    fn run(&self, script: &str) -> f64 {
+        let programs = Path::new(env!("CARGO_BIN_EXE_isacov")).parent().unwrap();
+        let mut shell = Command::new("sh");
+        shell.args(["-ec", script]).current_dir(&self.0).stdout(Stdio::null());
+        shell.env("PATH", format!("{}:{}", programs.display(), std::env::var("PATH").unwrap()));
+        shell.env("C", concat!(env!("CARGO_MANIFEST_DIR"), "/tests/isacov/probe/c"));
+        shell.envs([("ISACOV_CACHE", "cache"), ("OPENBLAS_NUM_THREADS", "1")]);
+        let start = Instant::now();
+        assert!(shell.status().unwrap().success(), "{script}");
+        start.elapsed().as_secs_f64()
+    }
+
+    /// Adds the number of rounds to a command, from the time that `trial` rounds take.
+    fn lasting_ten_seconds(&self, command: &str, trial: u32) -> String {
+        let seconds = self.run(&format!("{command} {trial}")) - self.run(&format!("{command} 0"));
+        format!("{command} {:.0}", f64::from(trial) * 10.0 / seconds)
+    }
+
+    /// Runs the rivals in turn, and prints the best time of each against that of the first.
+    fn compare(&self, title: &str, rounds: usize, rivals: &[(&str, &str)]) {
+        let mut best = vec![f64::MAX; rivals.len()];
+        for _ in 0..rounds {
+            for ((_, script), best) in rivals.iter().zip(&mut best) {
+                *best = best.min(self.run(script));
+            }
+        }
+        println!("{title}");
+        for ((name, _), seconds) in rivals.iter().zip(&best) {
+            println!("  {name:14}{seconds:8.3} s {:8.3} times", seconds / best[0]);
+        }
+    }
+}

@@ -1,0 +1,67 @@
+//! Scans of AArch64 and RISC-V.
+
+use serde_json::json;
+
+use super::{Lab, count};
+
+#[test]
+#[ignore = "needs gcc-aarch64-linux-gnu"]
+fn a_literal_pool_is_data_and_streaming_code_needs_no_sve() {
+    let lab = Lab::new();
+    lab.run("aarch64-linux-gnu-gcc -shared $C/pool.s -o pool.so; aarch64-linux-gnu-strip pool.so -o bare.so");
+    for binary in ["pool.so", "bare.so"] {
+        let report = lab.scan(binary);
+        assert_eq!(report.names(), ["outer_sme", "scale_neon"]);
+        assert_eq!(report.kernel("scale_neon")["uses"], json!(["neon"]));
+        assert_eq!(report.kernel("outer_sme")["uses"], json!(["sme"]));
+    }
+}
+
+#[test]
+#[ignore = "needs gcc-aarch64-linux-gnu and gcc-riscv64-linux-gnu"]
+fn a_fingerprint_does_not_depend_on_where_things_are_linked() {
+    let lab = Lab::new();
+    lab.run("echo 'char filler[70000] = {1}; const char text[5000] = {1}; int f(int a) { return a * 3; }' >filler.c");
+    for (compiler, source) in
+        [("aarch64-linux-gnu-gcc -march=armv8-a+sve", "sve.c"), ("riscv64-linux-gnu-gcc", "rvv.c")]
+    {
+        let [plain, moved] = ["", "filler.c"].map(|filler| {
+            lab.run(&format!(
+                "{compiler} $FLAGS -fno-reorder-functions {filler} $C/{source} -o program"
+            ));
+            lab.scan("program --include main")
+        });
+        assert!(plain.kernels().len() >= 3);
+        assert_eq!(plain.kernels(), moved.kernels());
+    }
+}
+
+#[test]
+#[ignore = "needs binutils for AArch64, and ONNX Runtime's wheel for it in ISACOV_WHEELS"]
+fn onnx_runtimes_arm_kernels_hold_what_objdump_counts() {
+    let lab = Lab::new().needing("ISACOV_WHEELS");
+    lab.run(
+        "ln -s $ISACOV_WHEELS/manylinux_2_28_aarch64/onnxruntime/capi/libonnxruntime.so.1* lib",
+    );
+    let listing = lab.run("isacov scan lib --mnemonics -o scan.json");
+    let report = lab.report("scan.json");
+    for feature in ["dotprod", "i8mm", "bf16", "sve", "sme"] {
+        let uses =
+            |it: &serde_json::Value| it["uses"].as_array().unwrap().contains(&json!(feature));
+        assert!(report.kernels().iter().any(uses), "no kernel uses {feature}");
+    }
+
+    let dump = lab.run(r"aarch64-linux-gnu-objdump -d lib | grep -E '\s([su]dot|[su]mmla|bfmmla)\sv|\sfmopa\sza.\.s'");
+    for (mnemonics, features, stated) in [
+        (&["smmla", "ummla"][..], "i8mm", Some(848)),
+        (&["bfmmla"], "bf16", Some(320)),
+        (&["sdot", "udot"], "dotprod", None),
+        (&["fmopa"], "sme", None),
+    ] {
+        let dumped = dump.split_whitespace().filter(|word| mnemonics.contains(word)).count() as u64;
+        let found =
+            count(&listing, |mnemonic, needs| mnemonics.contains(&mnemonic) && needs == features);
+        assert_eq!((found, found), (dumped, stated.unwrap_or(dumped)), "{mnemonics:?}");
+        assert!(found > 0);
+    }
+}
