@@ -48,7 +48,11 @@ fn the_samples_load_once_and_every_link_in_them_works(server: &mut Server) {
         server.restart_with(&["--demo"], &[("ISACOV_ADMIN_TOKEN", TOKEN)]);
     }
     let projects = &server.send(server.anonymous("GET", "/api/v1/projects")).expect(200)["items"];
-    assert_eq!(pluck(projects, "sample"), json!([true, true]));
+    assert_eq!(pluck(projects, "sample"), json!([true, true, true]));
+    let verdict =
+        if cfg!(all(target_os = "linux", target_arch = "x86_64")) { "native" } else { "unknown" };
+    let own = server.get(&format!("/api/v1/projects/sample-isacov/kernels?verdict={verdict}"));
+    assert!(own["total"].as_u64() > Some(0));
     assert_eq!(server.get("/api/v1/projects/sample-reconvergence/reports?all=true")["total"], 10);
     assert_eq!(server.get("/api/v1/projects/sample-reconvergence/divergences")["total"], 2);
     assert_eq!(server.get("/api/v1/projects/sample-mlas/kernels?verdict=emulated")["total"], 1);

@@ -1,4 +1,5 @@
 mod outside;
+mod own_trace;
 mod signal;
 
 use std::io::IsTerminal;
@@ -94,8 +95,10 @@ impl Serve {
             println!("Sign in: {}/sign-in?token={token}", url.as_ref().unwrap_or(&address));
         }
         if self.demo {
+            let own_trace = own_trace::report()
+                .inspect_err(|error| tracing::warn!("cannot trace this program: {error}"));
             service
-                .load_samples()
+                .load_samples(own_trace.ok())
                 .await
                 .map_err(|error| anyhow!("cannot load the samples: {error}"))?;
         }

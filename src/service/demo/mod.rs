@@ -17,9 +17,10 @@ struct Sample {
 }
 
 impl Service {
-    /// Loading them again changes nothing.
-    pub async fn load_samples(&self) -> Result<()> {
-        for Sample { name, settings, uploads } in [mlas::sample(), reconvergence::sample()] {
+    /// `own_trace` is a report on this very program. Loading them again changes nothing.
+    pub async fn load_samples(&self, own_trace: Option<Value>) -> Result<()> {
+        let samples = [mlas::sample(), reconvergence::sample()];
+        for Sample { name, settings, uploads } in samples.into_iter().chain(own_trace.map(own)) {
             let project = self.store.ensure_project(name).await?;
             if project.revision == 0 {
                 let action = action("the server", "made this sample".to_owned());
@@ -35,6 +36,12 @@ impl Service {
         }
         Ok(())
     }
+}
+
+fn own(trace: Value) -> Sample {
+    let envelope = [("commit", env!("CARGO_PKG_VERSION")), ("label.job", "this-machine")];
+    let uploads = vec![upload(&envelope, Some(trace))];
+    Sample { name: "sample-isacov", settings: "public = true\n", uploads }
 }
 
 fn upload(parameters: &[(&str, &str)], file: Option<Value>) -> Upload {
