@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::{Line, Section};
-use crate::analysis::kernels::{Coverage, Verdict, advice};
+use crate::analysis::kernels::{Coverage, Reason, Verdict, advice};
 use crate::analysis::plural;
 use crate::analysis::worklist::{self, Gap};
 use crate::model::bitmap;
@@ -18,9 +18,14 @@ pub(super) fn kernel_section(
 ) -> Section {
     let mut last_action = None;
     let line = |Gap { feature, cause, kernels, advice }| {
+        // One switch or machine opens the way to many kernels, but each needs its own test.
+        let is_shared = kernels[0].shadowed_by.is_some()
+            || (kernels[0].ruling.reason != Some(Reason::NotReached)
+                && verdict != Verdict::Partial);
         let action = advice.first().cloned();
-        let is_same =
-            action.is_some() && std::mem::replace(&mut last_action, action.clone()) == action;
+        let is_same = std::mem::replace(&mut last_action, action.clone()) == action
+            && action.is_some()
+            && is_shared;
         let (name, title) =
             feature.as_ref().map_or(("", "no feature"), |it| (it.name(), it.title()));
         let reason = kernels[0].ruling.reason.map_or("", |reason| reason.word());

@@ -111,7 +111,10 @@ pub async fn page(viewing: Viewing) -> Result<Response> {
     html(&FrontPage {
         frame: Frame::of_view(&viewing, "", "", "Worklist"),
         targets: describe_targets(&rolls, &coverage),
-        totals: format!("{}, with these results: {counts}{triaged}", plural(rows.len(), "test")),
+        totals: match rows.len() {
+            0 => "no test results".to_owned(),
+            tests => format!("{}: {counts}{triaged}", plural(tests, "test")),
+        },
         sections,
         warnings: viewing.warnings(),
         features: survey

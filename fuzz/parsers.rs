@@ -1,0 +1,48 @@
+//! The modules of isacov that read what others wrote.
+
+#![expect(dead_code, unused_imports, reason = "isacov uses the rest")]
+
+#[path = "../src/formats/mod.rs"]
+mod formats;
+#[path = "../src/isa/mod.rs"]
+mod isa;
+#[path = "../src/model/mod.rs"]
+mod model;
+#[path = "../src/probe/trace/qemu/log.rs"]
+mod qemu_log;
+#[path = "../src/probe/scan/mod.rs"]
+mod scan;
+
+use std::sync::LazyLock;
+
+use model::{Condition, ElementType, RoleRule, Settings, Stated};
+
+/// A file of any format. What is read from it must be a report that the server accepts in turn.
+pub fn file(bytes: &[u8]) {
+    let Ok(part) = formats::read(bytes) else { return };
+    let Ok(report) = formats::merge(Stated::default(), vec![(String::new(), part)]) else { return };
+    let mut written = Vec::new();
+    formats::write(&report, &mut written).unwrap();
+    let again = formats::read(&written[..]).unwrap();
+    assert_eq!(again.contents.counts(), report.contents.counts());
+}
+
+pub fn words(text: &str) {
+    if let Ok(condition) = text.parse::<Condition>() {
+        _ = condition.to_string().parse::<Condition>();
+    }
+    for element_type in ElementType::ALL {
+        _ = element_type.parse(text).map(|bits| element_type.spell(bits));
+    }
+    _ = (text.parse::<Settings>(), text.parse::<RoleRule>(), isa::Emulator::read(text));
+    let mut log = qemu_log::Parser::default();
+    text.lines().for_each(|line| log.line(line, &mut |_| {}));
+}
+
+pub fn binary(bytes: &[u8]) {
+    static FILE: LazyLock<tempfile::NamedTempFile> =
+        LazyLock::new(|| tempfile::NamedTempFile::new().unwrap());
+    std::fs::write(FILE.path(), bytes).unwrap();
+    _ = scan::Binary::open(FILE.path(), &scan::Options::default(), None)
+        .map(|it| it.kernels().count());
+}
