@@ -2,6 +2,7 @@
 
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::thread;
+use std::time::Duration;
 
 use crate::fleet::{self, KERNELS, TARGETS, TESTS};
 use crate::server::Server;
@@ -43,7 +44,7 @@ pub fn measure(engine: &str, server: Server) {
     let busy = project.while_uploading(|| {
         pages
             .iter()
-            .map(|(_, path)| percentile((0..20).map(|_| project.view(path)), 95))
+            .map(|(_, path)| percentile((0..20).map(|_| project.view_after_a_pause(path)), 95))
             .collect::<Vec<_>>()
     });
 
@@ -125,6 +126,12 @@ impl Project {
 
     fn view(&self, path: &str) -> f64 {
         1e3 * seconds(|| self.server.text(path))
+    }
+
+    /// Twenty of these outlast several uploads.
+    fn view_after_a_pause(&self, path: &str) -> f64 {
+        thread::sleep(Duration::from_millis(100));
+        self.view(path)
     }
 
     fn time(&self, path: &str) -> Times {

@@ -14,7 +14,7 @@ pub fn drop_collected_files(reports: &mut [Selected], names: &Names) {
         return;
     }
     let mut is_test = vec![false; names.len()];
-    for test in reports.iter().flat_map(|report| &report.attempts.tests) {
+    for test in reports.iter().flat_map(|report| report.attempts.tests.iter()) {
         is_test[*test as usize] = true;
     }
     let named = |id| (id, names.name(id));

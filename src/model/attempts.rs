@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
@@ -12,7 +13,8 @@ use crate::isa::FeatureSet;
 /// in which they were made; an attempt is known by its index.
 #[derive(Debug, Default, PartialEq)]
 pub struct Attempts {
-    pub tests: Vec<NameId>,
+    /// Reports that ran the same tests can share this.
+    pub tests: Arc<[NameId]>,
     pub statuses: Vec<Status>,
     pub values: BTreeMap<usize, Values>,
     /// Tests that exist, whether or not they ran. Sorted.
@@ -67,8 +69,8 @@ impl Attempts {
 
         let (mut attempts, mut notes) = (Self::default(), Vec::with_capacity(results.len()));
         let mut tag_numbers = HashMap::new();
-        for (index, (test, result)) in results.into_iter().enumerate() {
-            attempts.tests.push(test);
+        attempts.tests = results.iter().map(|(test, _)| *test).collect();
+        for (index, (_, result)) in results.into_iter().enumerate() {
             attempts.statuses.push(result.status);
             let note =
                 Note { message: String::new(), retried: result.retried, seconds: result.seconds };

@@ -38,7 +38,8 @@ impl Statuses {
 
     /// The test and the status of each attempt, as [`Self::new`] was given them.
     pub fn columns(&self) -> (Vec<NameId>, Vec<Status>) {
-        let tests = Vec::from_iter(&self.tests);
+        let mut tests = Vec::with_capacity(self.tests.len() as usize);
+        self.tests.iter().for_each(|test| tests.push(test));
         let mut statuses = vec![Status::Pass; tests.len()];
         for (status, own) in &self.others {
             own.iter()

@@ -10,12 +10,11 @@ use jiff::civil::Date;
 use quick_cache::sync::DefaultLifecycle;
 use quick_cache::{DefaultHashBuilder, OptionsBuilder, Weighter};
 
-use super::coverage::Basis;
 use super::{Error, Result, Scope};
 use crate::model::{ProjectId, ReportId};
 use crate::store::Version;
 
-const BUDGET_BYTES: u64 = 192 << 20;
+const BUDGET_BYTES: u64 = 160 << 20;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub enum Key {
@@ -31,7 +30,7 @@ pub enum Answer {
     Selection,
     Rows,
     Overview,
-    Coverage(Basis),
+    Coverage,
     Explanations,
     History,
     Incidents,

@@ -36,8 +36,8 @@ impl Service {
         let today = TimeZone::UTC.to_datetime(Timestamp::now()).date();
         let make = async {
             let coverages = tokio::try_join!(
-                self.coverage_on(&base, Basis::Selection),
-                self.coverage_on(head, Basis::Selection)
+                self.judge(&base, Basis::Selection),
+                self.judge(head, Basis::Selection)
             )?;
             let selections = (base.selection.clone(), head.selection.clone());
             let comparison = compute(move || {

@@ -13,7 +13,7 @@ use crate::model::{Condition, Header, KernelList, Labels, Project, ProjectId, Re
 use crate::store::Rollups;
 
 /// The evidence that verdicts rest on.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Basis {
     /// The default branch's whole history, plus the selection.
     History,
@@ -23,18 +23,18 @@ pub enum Basis {
 
 impl Service {
     pub async fn coverage(&self, view: &View) -> Result<Arc<Coverage>> {
-        self.coverage_on(view, Basis::History).await
-    }
-
-    pub(super) async fn coverage_on(&self, view: &View, basis: Basis) -> Result<Arc<Coverage>> {
         let make = async {
-            let fleet =
-                self.fleet(&view.project, &view.whole, view.scope.filter.as_ref(), basis).await?;
-            let coverage = compute(|| Coverage::judge(fleet)).await?;
+            let coverage = self.judge(view, Basis::History).await?;
             let bytes = (1 + coverage.kernels.len()) * (512 + 48 * coverage.fleet.setups.len());
             Ok((coverage, bytes))
         };
-        self.cache.get(Key::View(view.key(), Answer::Coverage(basis)), make).await
+        self.cache.get(Key::View(view.key(), Answer::Coverage), make).await
+    }
+
+    pub(super) async fn judge(&self, view: &View, basis: Basis) -> Result<Coverage> {
+        let fleet =
+            self.fleet(&view.project, &view.whole, view.scope.filter.as_ref(), basis).await?;
+        compute(|| Coverage::judge(fleet)).await
     }
 
     pub(super) async fn fleet(
@@ -50,45 +50,47 @@ impl Service {
             .await?;
         let names = self.store.names(project.id).await?;
 
-        // Reports of the default branch are in the rollups already.
-        let mut declared_at_commit = Vec::new();
+        let mut own = Vec::new();
         for header in
             whole.headers().into_iter().filter(|_| !whole.is_latest || basis == Basis::Selection)
         {
             let raw = self.evidence(header.id).await?;
-            let lists = self.lists(project.id, &raw).await?;
-            if header.summary.executed && (header.position.ahead || basis == Basis::Selection) {
-                evidence.push((header.clone(), Evidence::of(header, &raw, &lists, &names)));
-            }
-            if lists.is_empty() || whole.is_latest {
-                continue;
-            }
-            if header.position.ahead {
-                catalogs.push((header.clone(), Catalog::of(header, &lists, &names)));
-            } else {
-                declared_at_commit.push((header.clone(), Catalog::of_lists_only(header, &lists)));
-            }
+            own.push((header.clone(), self.lists(project.id, &raw).await?, raw));
         }
-
-        let mut shelves = by_target(catalogs);
-        for (target, then) in by_target(declared_at_commit) {
-            if let Some(shelf) = shelves.get_mut(&target) {
-                shelf.catalog.rewind_to(then.catalog);
-            }
-        }
-        if let Some(filter) = filter {
-            evidence.retain(|(header, _)| filter.matches(&header.envelope.dimensions()));
-        }
-
         let own_time =
             whole.newest().filter(|_| basis == Basis::Selection).map(|it| it.envelope.started_at);
-        let (shelves, settings, now) = (
-            shelves.into_values().collect(),
-            project.settings.clone(),
-            own_time.unwrap_or(whole.now),
-        );
-        let mut fleet =
-            compute(move || Fleet::new(evidence, shelves, names, settings, now)).await?;
+        let (settings, now) = (project.settings.clone(), own_time.unwrap_or(whole.now));
+        let (is_latest, filter) = (whole.is_latest, filter.cloned());
+
+        let fleet = compute(move || {
+            let mut declared_at_commit = Vec::new();
+            // Reports of the default branch are in the rollups already.
+            for (header, lists, raw) in own {
+                if header.summary.executed && (header.position.ahead || basis == Basis::Selection) {
+                    evidence.push((header.clone(), Evidence::of(&header, &raw, &lists, &names)));
+                }
+                if lists.is_empty() || is_latest {
+                    continue;
+                }
+                if header.position.ahead {
+                    catalogs.push((header.clone(), Catalog::of(&header, &lists, &names)));
+                } else {
+                    declared_at_commit
+                        .push((header.clone(), Catalog::of_lists_only(&header, &lists)));
+                }
+            }
+            let mut shelves = by_target(catalogs);
+            for (target, then) in by_target(declared_at_commit) {
+                if let Some(shelf) = shelves.get_mut(&target) {
+                    shelf.catalog.rewind_to(then.catalog);
+                }
+            }
+            if let Some(filter) = filter {
+                evidence.retain(|(header, _)| filter.matches(&header.envelope.dimensions()));
+            }
+            Fleet::new(evidence, shelves.into_values().collect(), names, settings, now)
+        });
+        let mut fleet = fleet.await?;
         let declared = fleet.shelves.iter().flat_map(|shelf| shelf.catalog.binaries.values());
         for id in declared.flat_map(|declared| declared.lists.keys().cloned()).collect::<Vec<_>>() {
             if !fleet.lists.contains_key(&id) {

@@ -30,7 +30,7 @@ impl Service {
         header: &Header,
         most: usize,
     ) -> Result<Vec<(String, Status)>> {
-        let attempts = self.attempts(header).await?;
+        let attempts = self.attempts(header, None).await?;
         let names = self.store.names(project.id).await?;
         let failing = attempts.iter().filter(|(_, status)| status.side() == Some(Side::Failing));
         let shown = |test| {

@@ -123,10 +123,10 @@ impl Service {
             }
         };
 
-        let mut reports = Vec::new();
+        let mut reports = Vec::<Selected>::new();
         for mut header in headers {
             header.position.ahead = !default_lines.contains(&header.envelope.line());
-            let attempts = self.attempts(&header).await?;
+            let attempts = self.attempts(&header, reports.last().map(|it| &*it.attempts)).await?;
             let is_test_job = header.summary.is_test_job
                 || expected.get(&header.envelope.labels).is_some_and(|head| head.is_test_job);
             reports.push(Selected::new(
@@ -147,7 +147,9 @@ impl Service {
             + if project.settings.name_patterns.is_empty() {
                 0
             } else {
-                3 * shared + 64 * names.len()
+                shared
+                    + 16 * reports.iter().map(|it| it.attempts.tests.len()).sum::<usize>()
+                    + 64 * names.len()
             };
         let bytes = own + scope.charge(shared);
         let now = self.store.newest_start(project.id, revision).await?.unwrap_or_default();
@@ -285,13 +287,21 @@ impl Service {
         }
     }
 
-    pub(super) async fn attempts(&self, header: &Header) -> Result<Arc<Attempts>> {
+    /// Most jobs run the same tests as their `neighbour`, and then share its list of them.
+    pub(super) async fn attempts(
+        &self,
+        header: &Header,
+        neighbour: Option<&Attempts>,
+    ) -> Result<Arc<Attempts>> {
         if header.expired {
             return Ok(Arc::default());
         }
         let report = header.id;
         let make = async {
-            let attempts = self.store.attempts(report).await?;
+            let mut attempts = self.store.attempts(report).await?;
+            if let Some(neighbour) = neighbour.filter(|it| it.tests == attempts.tests) {
+                attempts.tests = neighbour.tests.clone();
+            }
             let bytes = weigh(&attempts);
             Ok((attempts, bytes))
         };
@@ -302,7 +312,8 @@ impl Service {
 fn weigh(attempts: &Attempts) -> usize {
     let values =
         attempts.values.values().flat_map(|values| values.observed.iter().chain(&values.expected));
-    5 * attempts.tests.len()
+    attempts.statuses.len()
+        + size_of_val(&*attempts.tests) / Arc::strong_count(&attempts.tests)
         + 4 * attempts.listed.len()
         + values.map(|value| 128 + 16 * value.len()).sum::<usize>()
 }

@@ -85,7 +85,7 @@ impl Store {
             query.fetch_all(&self.pool).await?.into_iter().collect();
         let (tests, statuses) = blob::unpack_or_default::<Statuses>(blobs.get(STATUSES))?.columns();
         Ok(Attempts {
-            tests,
+            tests: tests.into(),
             statuses,
             values: blob::unpack_or_default(blobs.get(VALUES))?,
             tags: blob::unpack_or_default(blobs.get(TAGS))?,

@@ -95,15 +95,13 @@ impl Fleet {
             let dropped = union(&|stamp| stamp.position.compare(watch.position).is_lt());
             let matches = key.tests.as_ref().filter(|glob| glob.as_str() != "*").map(Glob::matcher);
             let rest = |view: &View| {
-                let own =
-                    if view.tests.is_empty() { tests.clone() } else { &dropped | &view.tests };
-                &tests
-                    - match &matches {
-                        Some(matches) => {
-                            own.iter().filter(|test| matches(self.names.name(*test))).collect()
-                        }
-                        None => own,
-                    }
+                let is_of_all = view.tests.is_empty() || tests.is_subset(&view.tests);
+                let mut rest =
+                    if is_of_all { RoaringBitmap::new() } else { &tests - &dropped - &view.tests };
+                if let Some(matches) = &matches {
+                    rest.extend(tests.iter().filter(|test| !matches(self.names.name(*test))));
+                }
+                rest
             };
             watch.views.iter().map(rest).collect()
         });
