@@ -1,5 +1,6 @@
 //! A large selection at a glance: its suites, and how each fares in each report.
 
+use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::iter::Sum;
 
@@ -57,6 +58,7 @@ impl Overview {
                 None => shares.idle += 1,
             }
         }
+        suites.sort_by_key(|suite| (suite.rows[0].standing, Reverse(suite.troubled().len())));
         Self { suites }
     }
 }

@@ -454,3 +454,22 @@ fn a_detected_list_says_nothing_of_a_feature_that_isacov_does_not_know() {
         assert_eq!(server.verdict("tile", &format!("pr={pr}")), "never no-capable-machine");
     }
 }
+
+#[test]
+fn the_advice_switches_off_every_sibling_that_would_run_first() {
+    let server = Server::on_sqlite();
+    let kernels = ["sse2", "sse4.1", "avx2", "amx-int8"]
+        .map(|it| json!({"name": it, "family": "dot", "uses": [it]}));
+    for (cpu, ran) in [("zen3", "avx2"), ("sapphirerapids", "amx-int8")] {
+        let histogram = json!({"kernels": {ran: {ran: 1}}, "complete": ["kernels"]});
+        server.upload(
+            &format!("commit=c&label.job={cpu}&cpu={cpu}"),
+            json!({"kernels": kernels, "histograms": [histogram]}),
+        );
+    }
+    let [plain, better] = ["sse2", "sse4.1"].map(|name| server.kernel(name, ""));
+    assert_eq!([&plain["shadowed_by"], &better["shadowed_by"]], ["avx2"; 2]);
+    assert_holds(&plain["advice"][0], "Switch SSE4.1 off");
+    assert!(!plain["advice"].to_string().contains("-nhm"), "Nehalem has SSE4.1: {plain}");
+    assert_holds(&better["advice"][0], "Switch AVX off");
+}

@@ -5,7 +5,7 @@ use itertools::Itertools;
 use super::features::JudgedFeature;
 use super::{Coverage, Judged, Reason, Ruling, Setup, Verdict};
 use crate::analysis::plural;
-use crate::isa::{Arch, Cpu, Emulator, Feature, FeatureSet};
+use crate::isa::{Arch, Cpu, Emulator, Feature, FeatureSet, Guest};
 use crate::model::{Labels, Mode};
 
 /// A few words on a kernel's verdict, the same for all kernels that share its cause.
@@ -43,10 +43,10 @@ pub fn ruling_cause(coverage: &Coverage, ruling: &Ruling) -> String {
 pub fn for_kernel(coverage: &Coverage, judged: &Judged) -> Vec<String> {
     let (kernel, ruling) = (judged.kernel(), &judged.ruling);
     let (required, arch) = (kernel.required(), kernel.arch.as_ref());
-    let Some(sibling) = coverage.shadow(judged) else {
+    let Some(shadow) = judged.shadow else {
         return for_ruling(coverage, ruling, &required, arch);
     };
-    let higher = judged.outranked_in(sibling);
+    let higher = judged.outranked_in(&coverage.kernels[shadow.next]);
     let Some(switch) = widest_switch(&higher, &required) else {
         return vec![format!("Check the dispatch on {}", some_of(&coverage.targets(ruling)))];
     };
@@ -102,7 +102,7 @@ fn for_ruling(
                 let more = format!("Run its tests too under {emulator}");
                 [more].into_iter().chain(hardware(required, arch, &FeatureSet::default())).collect()
             }
-            None => vec![format!("Add a test that reaches it on {targets}")],
+            None => vec!["Add a test that reaches it".to_owned()],
         },
         (Verdict::Never, _) => {
             let switched_off = coverage.fleet.live().find(|setup| {
@@ -143,7 +143,8 @@ fn widest_switch(higher: &FeatureSet, required: &FeatureSet) -> Option<Feature> 
 
 /// Emulators, then hardware, that have `required` and not all of `avoid`.
 fn elsewhere(required: &FeatureSet, arch: Option<&Arch>, avoid: &FeatureSet) -> Vec<String> {
-    let commands = Emulator::commands_for(required, arch).into_iter();
+    let is_too_able = |command: &str| matches!(Emulator::read(command).guest, Guest::Chip(features) if !avoid.is_empty() && avoid.is_subset(&features.closure()));
+    let commands = Emulator::commands_for(required, arch).into_iter().filter(|it| !is_too_able(it));
     let mut advice: Vec<_> =
         commands.map(|command| format!("Run the tests under {command}")).collect();
     advice.extend(hardware(required, arch, avoid));
@@ -163,12 +164,10 @@ fn hardware(required: &FeatureSet, arch: Option<&Arch>, avoid: &FeatureSet) -> O
         .then(|| format!("Add a job on {}", cpus.iter().take(2).map(describe).join(" or ")))
 }
 
-/// The first few targets, and how many more there are.
+/// One or two targets; or the first, and how many more there are.
 pub fn some_of(targets: &[&Labels]) -> String {
     match targets {
-        [first, second, rest @ ..] if rest.len() > 1 => {
-            format!("{first}; {second}; and {} more", rest.len())
-        }
+        [first, rest @ ..] if rest.len() > 1 => format!("{first} and {} more", rest.len()),
         all => all.iter().join("; "),
     }
 }

@@ -5,6 +5,7 @@ pub mod features;
 mod finding;
 mod fleet;
 mod inventory;
+mod shadow;
 mod verdict;
 
 pub use finding::{Finding, Proof, Signs};

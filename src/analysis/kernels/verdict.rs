@@ -7,6 +7,7 @@ use itertools::Itertools;
 
 use super::finding::{Signs, find, is_idle};
 use super::inventory::{Entry, Vanished, inventory, vanished};
+use super::shadow::{Shadow, shadows};
 use super::{Finding, Fleet, Setup};
 use crate::isa::{Arch, Feature, FeatureSet, family};
 use crate::model::{Kernel, Labels, Mode, Stamp, words};
@@ -45,8 +46,7 @@ pub struct Judged {
     /// The feature by which people would name it.
     pub headline: Option<Feature>,
     pub ruling: Ruling,
-    /// A sibling that ran instead, as an index into the kernels.
-    pub shadowed_by: Option<usize>,
+    pub shadow: Option<Shadow>,
     /// The setups that ran it.
     pub ran_on: Vec<usize>,
 }
@@ -78,14 +78,14 @@ impl Coverage {
                 family: kernel.family.clone().unwrap_or_else(|| family(&kernel.name)),
                 headline: kernel.required().headline(),
                 ruling: Ruling::from_findings(&fleet, &kernel.required(), &findings, is_stale),
-                shadowed_by: None,
+                shadow: None,
                 ran_on: findings.iter().positions(|it| matches!(it, Finding::Ran(..))).collect(),
                 entry,
             }
         };
         let mut kernels: Vec<_> = entries.into_iter().map(judge).collect();
-        for (index, sibling) in shadows(&kernels) {
-            kernels[index].shadowed_by = Some(sibling);
+        for (index, shadow) in shadows(&kernels) {
+            kernels[index].shadow = Some(shadow);
         }
         Self { fleet, kernels, vanished }
     }
@@ -96,7 +96,7 @@ impl Coverage {
     }
 
     pub fn shadow(&self, judged: &Judged) -> Option<&Judged> {
-        judged.shadowed_by.map(|sibling| &self.kernels[sibling])
+        judged.shadow.map(|shadow| &self.kernels[shadow.ran])
     }
 
     /// The targets of the setups that decide a ruling.
@@ -254,33 +254,4 @@ impl Judged {
     pub fn outranked_in(&self, sibling: &Self) -> FeatureSet {
         sibling.kernel().required().difference(&self.kernel().required().closure())
     }
-}
-
-/// For each kernel that was not reached, a sibling that ran where it could have: of those that need
-/// more than it does, the nearest.
-fn shadows(kernels: &[Judged]) -> Vec<(usize, usize)> {
-    fn family(judged: &Judged) -> (&str, &str) {
-        (&judged.family, &judged.entry.binary)
-    }
-    let mut ran = BTreeMap::<_, Vec<_>>::new();
-    for (index, judged) in
-        kernels.iter().enumerate().filter(|(_, judged)| !judged.ran_on.is_empty())
-    {
-        ran.entry(family(judged)).or_default().push(index);
-    }
-    let unreached =
-        kernels.iter().enumerate().filter(|(_, it)| it.ruling.reason == Some(Reason::NotReached));
-    let shadow = |(index, judged): (usize, &Judged)| {
-        let siblings = ran.get(&family(judged))?.iter().copied();
-        let Judged { ruling, .. } = judged;
-        let instead = siblings
-            .filter(|it| kernels[*it].ran_on.iter().any(|setup| ruling.setups.contains(setup)));
-        let distance =
-            |sibling: &usize| match judged.outranked_in(&kernels[*sibling]).closure().len() {
-                0 => usize::MAX,
-                more => more,
-            };
-        Some((index, instead.min_by_key(distance)?))
-    };
-    unreached.filter_map(shadow).collect()
 }

@@ -19,7 +19,7 @@ pub(super) fn kernel_section(
     let mut last_action = None;
     let line = |Gap { feature, cause, kernels, advice }| {
         // One switch or machine opens the way to many kernels, but each needs its own test.
-        let is_shared = kernels[0].shadowed_by.is_some()
+        let is_shared = kernels[0].shadow.is_some()
             || (kernels[0].ruling.reason != Some(Reason::NotReached)
                 && verdict != Verdict::Partial);
         let action = advice.first().cloned();

@@ -11,6 +11,8 @@ pub struct HeaderRow<'a> {
     pub axis: &'a str,
     /// Each value, and how many columns it spans.
     pub cells: Vec<(&'a str, usize)>,
+    /// Some value is too long for the columns that it spans, if those are narrow.
+    pub is_crowded: bool,
 }
 
 pub struct Total {
@@ -46,11 +48,12 @@ pub fn headers<'a>(matrix: &'a Matrix) -> Vec<HeaderRow<'a>> {
         let spans = matrix
             .columns
             .chunk_by(|a, b| outer.iter().all(|axis| a.labels.get(axis) == b.labels.get(axis)));
+        let cells =
+            spans.map(|span| (span[0].labels.value(axis).unwrap_or("–"), span.len())).collect_vec();
         HeaderRow {
             axis,
-            cells: spans
-                .map(|span| (span[0].labels.value(axis).unwrap_or("–"), span.len()))
-                .collect(),
+            is_crowded: cells.iter().any(|(value, span)| value.len() > 3 * span),
+            cells,
         }
     };
     matrix.axes.iter().enumerate().map(row).collect()
