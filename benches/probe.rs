@@ -10,13 +10,13 @@ use tempfile::TempDir;
 const ROUNDS: usize = 3;
 const TRACE: &str = "isacov trace -o trace.json --binary";
 
-/// Two thousand tests of about two milliseconds each, on the library of the tests.
+/// Two thousand tests of the library in `c/dot.c`. A call takes about a microsecond.
 const GOOGLETEST: &str = r#"
 #include <gtest/gtest.h>
 extern "C" int dot(const int *, const int *, int);
 static int lanes[4096];
 struct Dot : testing::TestWithParam<int> {};
-TEST_P(Dot, Sums) { for (int i = 0; i < 2000; i++) ASSERT_EQ(dot(lanes, lanes, 4096 - GetParam() % 2), 0); }
+TEST_P(Dot, Sums) { for (int i = 0; i < CALLS; i++) ASSERT_EQ(dot(lanes, lanes, 4096 - GetParam() % 2), 0); }
 INSTANTIATE_TEST_SUITE_P(All, Dot, testing::Range(0, 2000));
 "#;
 
@@ -49,11 +49,11 @@ fn scan(bench: &Bench) {
 }
 
 fn long(bench: &Bench) {
-    let command = bench.lasting_ten_seconds("./blas", 5000);
+    let command = bench.lasting_ten_seconds("./blas", 40_000);
     let traced = format!("{TRACE} lib -- {command}");
     bench.compare("A long run", ROUNDS, &[("untraced", &command), ("isacov trace", &traced)]);
-    let callgrind = "valgrind -q --tool=callgrind --dump-instr=yes ./blas 200";
-    bench.compare("200 products", 1, &[("untraced", "./blas 200"), ("callgrind", callgrind)]);
+    let callgrind = "valgrind -q --tool=callgrind --dump-instr=yes ./blas 20";
+    bench.compare("20 products", 1, &[("untraced", "./blas 20"), ("callgrind", callgrind)]);
 }
 
 fn short(bench: &Bench) {
@@ -69,19 +69,23 @@ fn short(bench: &Bench) {
 
 fn per_test(bench: &Bench) {
     std::fs::write(bench.0.path().join("tests.cc"), GOOGLETEST).unwrap();
-    bench.run("cc -O2 -c $C/dot.c; c++ -O1 tests.cc dot.o -lgtest -lgtest_main -pthread -o tests");
     let traced = format!("{TRACE} tests --per-test -- ./tests");
-    bench.compare("2,000 tests", ROUNDS, &[("untraced", "./tests"), ("--per-test", &traced)]);
+    for calls in [1, 2000] {
+        let build = "cc -O2 -c $C/dot.c; c++ -O1 tests.cc dot.o -lgtest -lgtest_main -o tests";
+        bench.run(&format!("{build} -pthread -DCALLS={calls}"));
+        let rivals = [("untraced", "./tests"), ("--per-test", &traced)];
+        bench.compare(&format!("2,000 tests, with calls in each: {calls}"), 2 * ROUNDS, &rivals);
+    }
 }
 
 fn qemu(bench: &Bench) {
     bench.run(
         "ln -s ${ISACOV_WHEELS:?}/manylinux_2_28_aarch64/scipy_openblas32/lib arm
          aarch64-linux-gnu-gcc -shared -xc /dev/null -o libz.so.1
-         aarch64-linux-gnu-gcc -O2 -DSCIPY $C/blas.c -Larm -lscipy_openblas -Wl,-rpath,arm -o blas-arm",
+         aarch64-linux-gnu-gcc -O2 -DSCIPY $C/blas.c -Larm -lscipy_openblas -Wl,-rpath,arm,-rpath-link,. -o blas-arm",
     );
     let qemu = "qemu-aarch64 -L /usr/aarch64-linux-gnu -E LD_LIBRARY_PATH=. -cpu max ./blas-arm";
-    let command = bench.lasting_ten_seconds(qemu, 50);
+    let command = bench.lasting_ten_seconds(qemu, 100);
     let traced = format!("{TRACE} arm/libscipy_openblas.so -- {command}");
     bench.compare("Under QEMU", ROUNDS, &[("QEMU alone", &command), ("isacov trace", &traced)]);
 }
@@ -97,6 +101,7 @@ impl Bench {
         shell.env("PATH", format!("{}:{}", programs.display(), std::env::var("PATH").unwrap()));
         shell.env("C", concat!(env!("CARGO_MANIFEST_DIR"), "/tests/isacov/probe/c"));
         shell.envs([("ISACOV_CACHE", "cache"), ("OPENBLAS_NUM_THREADS", "1")]);
+        shell.env_remove("OPENBLAS_CORETYPE");
         let start = Instant::now();
         assert!(shell.status().unwrap().success(), "{script}");
         start.elapsed().as_secs_f64()

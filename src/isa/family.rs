@@ -11,14 +11,14 @@ static WORD: LazyLock<Regex> = LazyLock::new(|| {
 
 static ISA: LazyLock<Regex> = LazyLock::new(|| {
     let extensions = r"s?sse\d*[a-z]?|avx\w*|fma\d?|f16c|xop|amx\w*|vnni|neon\w*|asimd\w*|sve\w?|sme\d?|rvv|dotprod|(?-i:[US]dot)|i8mm|[us]mmla|x86|aesni|shani|shaext|pclmul\w*|bmi2|adx|zb[abcs]|scalar|generic|baseline|fallback|portable|emu128";
-    let cpus = "prescott|core2|penryn|dunnington|nehalem|sandybridge|haswell|skylakex|cooperlake|sapphirerapids|(?-i:ATOM|NANO)|opteron|barcelona|bobcat|bulldozer|piledriver|steamroller|excavator|zen|armv[89]\\w*|cortexa\\d+|neoverse\\w+|thunderx\\w*|a64fx|tsv110|emag8180|falkor|riscv64|zvl\\d+b";
+    let cpus = "prescott|core2|penryn|dunnington|nehalem|sandybridge|haswell|skylakex|cooperlake|sapphirerapids|(?-i:ATOM|NANO)|opteron|barcelona|bobcat|bulldozer|piledriver|steamroller|excavator|zen|armv[89]\\w*|cortexa\\d+|neoverse\\w+|thunderx\\w*|a64fx|tsv110|emag8180|falkor|ampere1|vortex|c910v|x280|riscv64|zvl\\d+b";
     Regex::new(&format!("(?i)^(?:{extensions}|{cpus})$")).expect("a valid pattern")
 });
 
 /// Words that belong to an ISA's name when they follow it, as in `Avx512Core`.
 static QUALIFIER: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(
-        "(?i)^(?:f|cd|bw|dq|vl|vbmi2?|ifma|core|skx|clx|cnl|icl|spr|ne|convert|[us]dot|v[1-4]|[12])$",
+        "(?i)^(?:f|cd|bw|dq|vl|vbmi2?|ifma|core|skx|clx|cnl|icl|spr|ne|convert|[us]dot|v[1-4]|t99|t110|[12])$",
     )
     .expect("a valid pattern")
 });
@@ -62,7 +62,7 @@ mod tests {
             ("MlasCastF16ToF32Kernel", "MlasCastF16ToF32KernelAvx MlasCastF16ToF32KernelAvx2"),
             (
                 "dgemm_kernel",
-                "dgemm_kernel_HASWELL dgemm_kernel_OPTERON_SSE3 dgemm_kernel_NEOVERSEN1",
+                "dgemm_kernel_HASWELL dgemm_kernel_OPTERON_SSE3 dgemm_kernel_THUNDERX2T99",
             ),
             ("FLOAT_add", "FLOAT_add FLOAT_add_X86_V3 FLOAT_add_AVX512_SKX"),
             ("dot", "dot_scalar dot_sse4_1 dot_avx512vnni dot_neon_dotprod dot_sve2"),

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use std::process::{ExitCode, ExitStatus};
 
 use anyhow::{Context, Result};
+use jiff::Timestamp;
 
 use super::{printable, scan, warn};
 use crate::formats::{self, callgrind};
@@ -24,7 +25,8 @@ pub struct Trace {
     /// A program or library to watch, in whichever process loads it.
     #[arg(long = "binary", value_name = "BINARY", required = true, num_args = 1..)]
     binaries: Vec<PathBuf>,
-    /// Write a report for `isacov upload`, in place of the summary.
+    /// Write a report for `isacov upload`, in place of the summary. %p stands for a number that
+    /// differs between traces, for when a test runner starts one for each test.
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
     /// The tests that the command runs, if the job has others.
@@ -52,7 +54,8 @@ impl Trace {
     pub fn run(self) -> Result<ExitCode> {
         let (binaries, mut report) = self.flags.scan(&self.binaries)?;
         // Before the command, so that a bad path does not waste a run.
-        let output = self.output.as_deref().map(scan::create).transpose()?;
+        let output =
+            self.output.as_deref().map(|path| scan::create(&numbered(path))).transpose()?;
         let mut record = Record::new(&binaries);
         let Run { tool, status, stated } = self.gather(&mut record)?;
         report.stated = stated;
@@ -89,6 +92,12 @@ impl Trace {
         let stated = Stated { mode: Some(Mode::Emulated), ..Stated::default() };
         Ok(Run { tool: "callgrind", status: ExitStatus::default(), stated })
     }
+}
+
+fn numbered(path: &Path) -> PathBuf {
+    // A long run uses a process id more than once.
+    let number = format!("{}-{}", Timestamp::now().as_second(), std::process::id());
+    path.to_str().map_or_else(|| path.to_owned(), |path| path.replace("%p", &number).into())
 }
 
 fn read_callgrind(path: &Path, record: &mut Record) -> Result<()> {

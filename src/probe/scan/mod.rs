@@ -250,6 +250,7 @@ fn describe(
     };
     let mut kernels =
         selected.iter().map(|it| (found(it), it.function.name.as_ref())).collect_vec();
+    names::merge_copies(&mut kernels);
     names::make_unique(&mut kernels, arch);
     let kernels = kernels.into_iter().map(|(found, _)| found);
     (kernels.sorted_by(|a, b| a.name.cmp(&b.name)).collect(), probes)

@@ -13,6 +13,24 @@ pub fn from_code(fingerprint: &str) -> String {
     format!("unnamed-{fingerprint}")
 }
 
+/// Each source file has its own copy of an inline function, and they are all one kernel.
+pub fn merge_copies(kernels: &mut Vec<(Found, Option<&Name>)>) {
+    kernels.sort_by(|(a, _), (b, _)| (&a.name, &a.fingerprint).cmp(&(&b.name, &b.fingerprint)));
+    kernels.dedup_by(|(copy, copy_name), (first, name)| {
+        let is_copy = (&copy.name, &copy.fingerprint) == (&first.name, &first.fingerprint)
+            && copy_name
+                .zip(*name)
+                .is_some_and(|(a, b)| symbol::signature(&a.symbol) == symbol::signature(&b.symbol));
+        if is_copy {
+            first.own.append(&mut copy.own);
+            first.shared.append(&mut copy.shared);
+        }
+        is_copy
+    });
+    // Namesakes are numbered in the order of the file, which an edit of their code leaves alone.
+    kernels.sort_by_key(|(kernel, _)| kernel.own[0]);
+}
+
 /// Tells namesakes apart by their parameters, then their features, and at last by their order.
 pub fn make_unique(kernels: &mut [(Found, Option<&Name>)], arch: &Arch) {
     rename_namesakes(kernels, |kernel, name, _| {

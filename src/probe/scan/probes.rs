@@ -26,10 +26,20 @@ pub struct Probe {
 pub struct Probes {
     /// By offset.
     pub all: Vec<Probe>,
-    /// Where in `all` each routine's probes end.
-    ends: Vec<usize>,
-    /// For each routine, the features that it holds, and those of them that no probe watches.
-    pub holdings: Vec<(Mask, Mask)>,
+    pub routines: Vec<Watched>,
+}
+
+/// A routine with probes.
+#[derive(Serialize, Deserialize)]
+pub struct Watched {
+    /// In the file.
+    pub offsets: Range<u64>,
+    /// Among all of the binary's.
+    pub probes: Range<usize>,
+    /// The features of all its instructions.
+    pub holds: Mask,
+    /// Those of them that no probe watches.
+    pub unwatched: Mask,
 }
 
 impl Probes {
@@ -57,20 +67,26 @@ impl Probes {
                 decoder.add_shape(&mut shape);
             }
         });
+        let first = self.all.len();
         self.all.extend(chosen.into_iter().filter_map(|(address, length, features)| {
             code.in_file(address).map(|(offset, byte)| Probe { offset, byte, length, features })
         }));
-        self.ends.push(self.all.len());
-        self.holdings.push((routine.tally.all(), routine.tally.all() - proof.uses()));
-        (self.ends.len() - 1, xxh3_64(&shape.bytes))
-    }
-
-    pub fn of_routine(&self, routine: usize) -> Range<usize> {
-        routine.checked_sub(1).map_or(0, |before| self.ends[before])..self.ends[routine]
+        let (start, _) = code.in_file(routine.span.start).unwrap_or_default();
+        self.routines.push(Watched {
+            offsets: start..start + (routine.span.end - routine.span.start),
+            probes: first..self.all.len(),
+            holds: routine.tally.all(),
+            unwatched: routine.tally.all() - proof.uses(),
+        });
+        (self.routines.len() - 1, xxh3_64(&shape.bytes))
     }
 
     pub fn routine_of(&self, probe: usize) -> usize {
-        self.ends.partition_point(|end| *end <= probe)
+        self.routines.partition_point(|routine| routine.probes.end <= probe)
+    }
+
+    pub fn routine_at(&self, offset: u64) -> Option<usize> {
+        self.routines.iter().position(|routine| routine.offsets.contains(&offset))
     }
 
     /// The probes in a part of the file.

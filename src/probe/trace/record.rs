@@ -33,7 +33,7 @@ pub struct Record<'a> {
     doubts: BTreeSet<String>,
     /// What the user should know, though the evidence is none the worse for it.
     remarks: BTreeSet<String>,
-    /// Probes whose instruction the CPU refused.
+    /// Routines in which the CPU refused an instruction.
     refused: BTreeSet<Id>,
     /// For each binary, the features that no hit proves.
     struck: Vec<Mask>,
@@ -133,8 +133,10 @@ impl<'a> Record<'a> {
         self.periods[period.0].entry(routine).or_default().retain(|hit| *hit != probe.index);
     }
 
-    pub fn note_refused(&mut self, probe: Id) {
-        self.refused.insert(probe);
+    /// For a SIGILL at this offset of a binary's file.
+    pub fn note_refused(&mut self, binary: usize, offset: u64) {
+        let routine = self.binaries[binary].scan.probes.routine_at(offset);
+        self.refused.extend(routine.map(|index| Id { binary, index }));
     }
 
     /// A probe fires before its instruction, and another thread's SIGILL can end the process between
@@ -158,13 +160,17 @@ impl<'a> Record<'a> {
     }
 
     pub fn warnings(&self) -> Vec<String> {
-        let refusals = self.refused.iter().map(|probe| {
-            let (Binary { scan, .. }, routine) =
-                (&self.binaries[probe.binary], self.routine_of(*probe));
+        let refusals = self.refused.iter().map(|routine| {
+            let scan = &self.binaries[routine.binary].scan;
             let holds = |it: &&Found| it.own.iter().chain(&it.shared).contains(&routine.index);
             let names = scan.kernels.iter().filter(holds).map(|kernel| &kernel.name).join(" or ");
-            let features = scan.probes.all[probe.index].features.features(&scan.arch);
-            format!("SIGILL in {names}: the CPU refused its {} code", features.titles())
+            match scan.probes.routines[routine.index].holds & self.struck[routine.binary] {
+                Mask::NONE => format!("SIGILL in {names}"),
+                lacking => format!(
+                    "SIGILL in {names}: the CPU lacks {}",
+                    lacking.features(&scan.arch).titles()
+                ),
+            }
         });
         let unloaded = self.binaries.iter().zip(&self.loaded).filter(|(_, is_loaded)| !**is_loaded);
         let unloaded = unloaded.map(|(it, _)| format!("{} was never seen to be loaded", it.name));
@@ -173,7 +179,7 @@ impl<'a> Record<'a> {
         refusals.unique().chain(self.remarks.iter().cloned()).chain(doubts).collect()
     }
 
-    /// One of the whole command, for each binary that was loaded.
+    /// One of the whole command, for each binary that may have run.
     pub fn histograms(&self, tool: &str, tests: Option<&Glob>) -> Vec<Histogram> {
         let mut whole = Hits::new();
         for (routine, hits) in self.periods.iter().flatten() {
@@ -193,7 +199,9 @@ impl<'a> Record<'a> {
     fn histograms_of(&self, tool: &str, periods: &[(Option<Glob>, &Hits)]) -> Vec<Histogram> {
         let complete = BTreeSet::from_iter(self.doubts.is_empty().then_some(Completeness::Kernels));
         let mut histograms = Vec::new();
-        for binary in self.loaded.iter().positions(|is_loaded| *is_loaded && !periods.is_empty()) {
+        // Even an empty histogram keeps the job's other traces from passing for all that ran.
+        let may_have_run = |is_loaded: &bool| *is_loaded || !self.doubts.is_empty();
+        for binary in self.loaded.iter().positions(may_have_run).filter(|_| !periods.is_empty()) {
             let Binary { name, scan, .. } = &self.binaries[binary];
             let owners =
                 scan.kernels.iter().flat_map(|it| it.own.iter().map(move |own| (*own, it)));
@@ -223,8 +231,8 @@ impl<'a> Record<'a> {
         let (mut executed, mut held, mut unwatched) = (Mask::NONE, Mask::NONE, scan.unwatched);
         for routine in hits.keys().filter(|routine| routine.binary == binary) {
             executed |= self.seen_in(hits, *routine).unwrap_or_default();
-            let holdings = scan.probes.holdings[routine.index];
-            (held, unwatched) = (held | holdings.0, unwatched | holdings.1);
+            let watched = &scan.probes.routines[routine.index];
+            (held, unwatched) = (held | watched.holds, unwatched | watched.unwatched);
         }
         let executed = executed.features(&scan.arch);
         // AVX2's arithmetic comes with AVX's moves, which have no probes.

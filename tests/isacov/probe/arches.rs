@@ -1,5 +1,7 @@
 //! Scans of AArch64 and RISC-V.
 
+use std::fs;
+
 use serde_json::json;
 
 use super::{Lab, count};
@@ -33,6 +35,37 @@ fn a_fingerprint_does_not_depend_on_where_things_are_linked() {
         });
         assert!(plain.kernels().len() >= 3);
         assert_eq!(plain.kernels(), moved.kernels());
+    }
+}
+
+#[test]
+#[ignore = "needs gcc-riscv64-linux-gnu"]
+fn each_bit_manipulation_that_the_assembler_knows_has_its_extension() {
+    let lab = Lab::new();
+    // Those with two sources, with one, and with a constant.
+    for (feature, lists) in [
+        ("zba", ["sh1add sh2add sh3add add.uw sh1add.uw sh2add.uw sh3add.uw", "", "slli.uw"]),
+        (
+            "zbb",
+            [
+                "andn orn xnor min minu max maxu rol ror rolw rorw",
+                "clz ctz cpop clzw ctzw cpopw sext.b sext.h zext.h orc.b rev8",
+                "rori roriw",
+            ],
+        ),
+        ("zbc", ["clmul clmulh clmulr", "", ""]),
+        ("zbs", ["bclr bext binv bset", "", "bclri bexti binvi bseti"]),
+    ] {
+        let lines = lists.into_iter().zip([", a2", "", ", 31"]).flat_map(|(list, last)| {
+            list.split_whitespace().map(move |mnemonic| format!("{mnemonic} a0, a1{last}\n"))
+        });
+        let lines: Vec<_> = lines.collect();
+        let base = "mul a0, a1, a2; srai a0, a1, 63; sraiw a0, a1, 31; subw a0, a1, a2; ret";
+        fs::write(lab.path("a.s"), format!(".globl f\nf:\n{}{base}\n", lines.concat())).unwrap();
+        lab.run(&format!("riscv64-linux-gnu-gcc -march=rv64gc_{feature} -shared -nostdlib a.s"));
+        let listing = lab.run("isacov scan a.out --mnemonics");
+        let found = [count(&listing, |_, needs| needs == feature), count(&listing, |_, _| true)];
+        assert_eq!(found, [lines.len() as u64; 2], "{listing}");
     }
 }
 

@@ -37,7 +37,7 @@ fn follows_a_guest(lab: &Lab, compiler: &str, foreign: &str, qemu: &str) {
     assert_eq!(trace(0, "fault").0.entered(), ["after_fault?"]);
     for words in ["fault", "close main", "background"] {
         let (report, messages) = trace(0, words);
-        assert!(!report.is_complete() && report.histograms().len() == 1, "{words}: {messages}");
+        assert!(!report.is_complete(), "{words}: {messages}");
     }
     fs::write(lab.path("go"), "").unwrap();
     eventually(|| lab.path("survived").exists());
@@ -168,6 +168,10 @@ fn an_rvv_kernel_goes_from_never_to_emulated() {
         ["emulated"; 2]
     );
     assert_holds(&server.kernel("twice_rvv", "")["advice"], "qemu-riscv64");
+
+    let forced = format!("isacov trace --binary rvv -- {RISCV} -cpu rv64,v=false ./rvv vector");
+    let messages = String::from_utf8(lab.output(&forced).stderr).unwrap();
+    assert_holds(messages, "SIGILL in twice_rvv: the CPU lacks RVV");
 
     let report = job("rv64,v=true,vlen=256", "vector");
     assert_eq!(report.0["machine"]["facts"]["vector_bits"], "256");

@@ -40,6 +40,20 @@ fn a_fingerprint_follows_the_code_and_not_its_place() {
 }
 
 #[test]
+fn copies_of_a_static_function_are_one_kernel_and_other_namesakes_are_two() {
+    let lab = Lab::new();
+    for (file, code) in [("a", "pabsb"), ("b", "pabsb"), ("c", "pminsd")] {
+        let source = format!(
+            r#"static void work(void) {{ __asm__("{code} %xmm1, %xmm0"); }} void *{file} = work;"#
+        );
+        fs::write(lab.path(&format!("{file}.c")), source).unwrap();
+    }
+    lab.run("cc $FLAGS -shared -fPIC a.c b.c -o same.so; cc $FLAGS -shared -fPIC a.c b.c c.c -o mixed.so");
+    assert_eq!(lab.scan("same.so").names(), ["work"]);
+    assert_eq!(lab.scan("mixed.so").names(), ["work [sse4.1]", "work [ssse3]"]);
+}
+
+#[test]
 fn assembly_without_sizes_is_found_and_its_table_is_left_alone() {
     let lab = Lab::new();
     lab.run("cc $FLAGS $C/handwritten.c $C/handwritten.s -o program");

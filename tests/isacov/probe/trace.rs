@@ -56,7 +56,7 @@ fn an_instruction_that_faults_proves_nothing() {
     let lab = ways("");
     let warning =
         lab.messages(0, "isacov trace --binary ways -o t.json -- ./ways foreign fault main");
-    assert_holds(warning, "SIGILL in foreign: the CPU refused its");
+    assert_holds(warning, "SIGILL in foreign: the CPU lacks ");
     let report = lab.report("t.json");
     assert_eq!(report.entered(), ["after_fault?", "foreign?", "in_main"]);
     assert_eq!(report.histograms()[0]["features"], json!({"sse4.1": 1, foreign().0: 0}));
@@ -90,8 +90,32 @@ fn what_was_not_watched_is_not_claimed() {
     let nested =
         "isacov trace --binary ways -- isacov trace --binary ways -o t.json -- ./ways main fail";
     assert_holds(lab.messages(7, nested), "ptrace is forbidden here");
-    assert!(lab.report("t.json").histograms().is_empty());
+    assert!(!lab.report("t.json").is_complete());
     assert_holds(lab.messages(2, "isacov trace --binary ways -- ./absent"), "cannot run ./absent");
+}
+
+#[test]
+fn the_traces_of_a_job_add_up_and_one_that_saw_nothing_keeps_the_verdict_open() {
+    let (lab, server) = Lab::with_server();
+    lab.run(
+        "cc $FLAGS $FOREIGN $C/ways.c -o ways; mkdir traces
+         for way in main fork; do isacov trace --binary ways -o traces/%p.json -- ./ways $way; done
+         isacov upload traces --commit c",
+    );
+    let verdicts = || ["in_main", "in_child", "idle"].map(|name| server.verdict(name, ""));
+    assert_eq!(verdicts(), ["native", "native", "never not-reached"]);
+    lab.messages(124, "isacov trace --binary ways -o late.json -- timeout 0.01 sleep 60");
+    lab.run("isacov upload late.json --commit c");
+    assert_eq!(verdicts(), ["native", "native", "unknown unmeasured"]);
+}
+
+#[test]
+fn a_signal_for_the_tracer_reaches_the_command() {
+    let lab = ways("");
+    let command =
+        r#"sh -c 'trap "exit 9" TERM; ./ways main; kill $PPID; while :; do sleep 0.1; done'"#;
+    lab.messages(9, &format!("isacov trace --binary ways -o t.json -- {command}"));
+    assert_eq!(lab.report("t.json").entered(), ["in_main"]);
 }
 
 #[test]

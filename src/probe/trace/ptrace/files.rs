@@ -33,6 +33,12 @@ pub enum Landmark {
     TestEnd,
 }
 
+impl Landmark {
+    pub fn is_of_test(self) -> bool {
+        matches!(self, Self::TestStart | Self::TestEnd)
+    }
+}
+
 const LANDMARKS: [(&str, Landmark); 6] = [
     ("_dl_debug_state", Landmark::Loader),
     ("_ZN6__lsan11DoLeakCheckEv", Landmark::LastLeakCheck),
@@ -142,9 +148,7 @@ impl<'a> Files<'a> {
 fn find_landmarks(bytes: &[u8], per_test: bool) -> Option<Landmarks> {
     let file =
         object::File::parse(bytes).ok().filter(|it| it.architecture() == Architecture::X86_64)?;
-    let is_wanted =
-        |landmark| per_test || ![Landmark::TestStart, Landmark::TestEnd].contains(landmark);
-    let wanted = LANDMARKS.iter().filter(|(_, landmark)| is_wanted(landmark)).collect_vec();
+    let wanted = LANDMARKS.iter().filter(|(_, it)| per_test || !it.is_of_test()).collect_vec();
     // A static program has its own loader, and exports nothing.
     let is_static =
         file.section_by_name(".interp").is_none() && file.dynamic_symbols().next().is_none();

@@ -37,6 +37,8 @@ struct Known {
 #[derive(Clone, Default)]
 pub struct Runner {
     pub process: Option<Pid>,
+    /// The test that is running.
+    pub test: Option<String>,
     pub period: Period,
     /// Routines that have lost breakpoints, which the next test needs again.
     pub disarmed: BTreeSet<Id>,
@@ -134,6 +136,11 @@ impl Process {
         Ok(())
     }
 
+    /// The watched binary that holds an address, and the offset in its file.
+    pub fn place_of(&self, address: u64) -> Option<(usize, u64)> {
+        self.known.iter().find_map(|known| known.binary.zip(known.mapping.offset_of(address)))
+    }
+
     pub fn breakpoint_at(&self, address: u64, record: &Record) -> Option<Breakpoint> {
         self.known.iter().find_map(|known| {
             let offset = known.mapping.offset_of(address)?;
@@ -156,18 +163,20 @@ impl Process {
         let probes = &record.binaries[routine.binary].scan.probes;
         self.known.iter().filter(|known| known.binary == Some(routine.binary)).try_for_each(
             |known| {
-                self.memory.edit(
-                    &known.edits(probes, probes.of_routine(routine.index), |_, it| is_set(it)),
-                )
+                self.memory.edit(&known.edits(
+                    probes,
+                    probes.routines[routine.index].probes.clone(),
+                    |_, it| is_set(it),
+                ))
             },
         )
     }
 
     /// The start and the end of a test take turns, so that neither has to be stepped over.
     pub fn await_next(&self, passed: Landmark) -> io::Result<()> {
-        let mut runners =
-            self.known.iter().filter(|it| it.landmarks.iter().any(|(it, ..)| *it == passed));
-        runners.try_for_each(|known| known.mark(&self.memory, |landmark| landmark != passed))
+        let edits = self.known.iter().flat_map(|known| known.marks(|landmark| landmark != passed));
+        let mut edits = edits.filter(|(landmark, _)| landmark.is_of_test());
+        edits.try_for_each(|(_, edit)| self.memory.edit(&[edit]))
     }
 
     /// Takes every breakpoint away.
@@ -213,15 +222,18 @@ impl Known {
         (range.start.max(mapped.start)..range.end.min(mapped.end)).map(edit).collect()
     }
 
-    fn mark(&self, memory: &Memory, is_set: impl Fn(Landmark) -> bool) -> io::Result<()> {
-        let mut mapped =
+    fn marks(&self, is_set: impl Fn(Landmark) -> bool) -> impl Iterator<Item = (Landmark, Edit)> {
+        let mapped =
             self.landmarks.iter().filter(|(_, offset, _)| self.mapping.offsets().contains(offset));
-        mapped.try_for_each(|&(landmark, offset, byte)| {
-            memory.edit(&[Edit {
-                address: self.mapping.address_of(offset),
-                byte,
-                is_set: is_set(landmark),
-            }])
+        mapped.map(move |&(landmark, offset, byte)| {
+            (
+                landmark,
+                Edit { address: self.mapping.address_of(offset), byte, is_set: is_set(landmark) },
+            )
         })
+    }
+
+    fn mark(&self, memory: &Memory, is_set: impl Fn(Landmark) -> bool) -> io::Result<()> {
+        self.marks(is_set).try_for_each(|(_, edit)| memory.edit(&[edit]))
     }
 }

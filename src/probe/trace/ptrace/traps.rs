@@ -32,11 +32,13 @@ impl Tracer<'_, '_> {
         let fresh_hit = state.fresh_hit.take();
         let mut registers = ptrace::getregs(task)?;
         registers.rip = registers.rip.wrapping_sub(is_trap.into());
+        if let Some((binary, offset)) =
+            process.place_of(registers.rip).filter(|_| signal == libc::SIGILL)
+        {
+            self.record.note_refused(binary, offset);
+        }
         let outcome = match process.breakpoint_at(registers.rip, self.record) {
             Some(Breakpoint::Probe(probe)) if !is_trap => {
-                if signal == libc::SIGILL {
-                    self.record.note_refused(probe);
-                }
                 if signal == libc::SIGILL || fresh_hit == Some(probe) {
                     self.record.withdraw(process.period(), probe);
                     // A handler may mend the cause and try again.
@@ -97,22 +99,24 @@ impl Tracer<'_, '_> {
             return Ok(());
         }
         process.await_next(landmark)?;
-        let name =
-            gtest::test_name(&process.memory, registers.rsi).context("a test has no name")?;
         if landmark == Landmark::TestEnd {
+            let mut runner = process.runner.borrow_mut();
             // A forked child that runs on past the end of its test does not end it for its parent.
-            if process.runner.borrow().process == Some(id) {
-                self.record.end_test(&name);
-                process.runner.borrow_mut().period = Period::default();
+            if runner.process == Some(id) {
+                runner.test.take().inspect(|name| self.record.end_test(name));
+                runner.period = Period::default();
             }
             return Ok(());
         }
+        let name =
+            gtest::test_name(&process.memory, registers.rsi).context("a test has no name")?;
         if process.runner.borrow().process != Some(id) {
             let own = Runner { process: Some(id), ..process.runner.borrow().clone() };
             process.runner = Rc::new(RefCell::new(own));
         }
         let runner = process.runner.clone();
-        runner.borrow_mut().period = self.record.start_test(name);
+        runner.borrow_mut().period = self.record.start_test(name.clone());
+        runner.borrow_mut().test = Some(name);
         let disarmed = std::mem::take(&mut runner.borrow_mut().disarmed);
         for (other, process) in &self.processes {
             if Rc::ptr_eq(&process.runner, &runner) {

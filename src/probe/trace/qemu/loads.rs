@@ -43,7 +43,8 @@ struct Load {
     order: Vec<(u64, usize)>,
     /// Hits that a fault may have come before.
     withdrawn: BTreeSet<usize>,
-    refused: BTreeSet<usize>,
+    /// Offsets in the file.
+    refused: BTreeSet<u64>,
 }
 
 impl<'a> Loads<'a> {
@@ -70,9 +71,7 @@ impl<'a> Loads<'a> {
             }
             Event::Refused(address) => {
                 for load in self.loads.iter_mut().filter(|it| it.addresses.contains(&address)) {
-                    let offset = load.offset_of(address);
-                    let probes = &self.binaries[load.binary].scan.probes;
-                    load.refused.extend(probes.within(offset..offset + 1));
+                    load.refused.insert(load.offset_of(address));
                 }
             }
             Event::Fault => self.on_fault(),
@@ -145,10 +144,11 @@ impl<'a> Loads<'a> {
         {
             record.note_loaded(*binary);
             let id = |index: &usize| Id { binary: *binary, index: *index };
-            hits.difference(refused).for_each(|probe| _ = record.hit(period, id(probe)));
-            withdrawn.union(refused).for_each(|probe| record.enter(period, id(probe)));
-            refused.iter().for_each(|probe| record.note_refused(id(probe)));
             let probes = &self.binaries[*binary].scan.probes.all;
+            hits.union(withdrawn).for_each(|probe| record.enter(period, id(probe)));
+            let executed = hits.iter().filter(|probe| !refused.contains(&probes[**probe].offset));
+            executed.for_each(|probe| _ = record.hit(period, id(probe)));
+            refused.iter().for_each(|offset| record.note_refused(*binary, *offset));
             if withdrawn.difference(hits).any(|probe| !probes[*probe].features.is_empty()) {
                 self.doubts.insert("a kernel may have faulted, and QEMU does not log where");
             }
