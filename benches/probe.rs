@@ -1,5 +1,5 @@
-//! What `isacov scan` and `isacov trace` cost, each beside its peer. `docs/probe.md` lists what this
-//! needs. An argument picks the parts whose names hold it.
+//! What `isacov scan` and `isacov trace` cost, each beside its peer. `docs/performance.md` lists what
+//! this needs. An argument picks the parts whose names hold it.
 
 use std::path::Path;
 use std::process::{Command, Stdio};
