@@ -10,7 +10,7 @@ use crate::support::peak_memory;
 use crate::{median, percentile, seconds};
 
 /// First views of each page, each after an upload of its own.
-const ROUNDS: usize = 3;
+const ROUNDS: usize = 5;
 
 struct Project {
     server: Server,
