@@ -3,7 +3,8 @@
 //! No entity is fetched or expanded, other than XML's own five.
 
 use std::fmt::Display;
-use std::io::{self, BufRead, Read};
+use std::io::{self, BufReader, Read};
+use std::ops::Range;
 
 use quick_xml::escape::{EscapeError, resolve_xml_entity, unescape};
 use quick_xml::events::{BytesRef, BytesStart, Event};
@@ -18,24 +19,27 @@ const MOST_DESCENDANTS: usize = 1 << 20;
 pub struct Element {
     /// The name, then each attribute's key and value, back to back.
     head: String,
-    /// Where each of those ends.
-    ends: Vec<usize>,
+    name_length: usize,
+    /// Where each key and value is in `head`.
+    attributes: Vec<[Range<usize>; 2]>,
     pub text: String,
     pub children: Vec<Element>,
 }
 
 impl Element {
     pub fn name(&self) -> &str {
-        &self.head[..self.ends.first().copied().unwrap_or(0)]
+        &self.head[..self.name_length]
     }
 
     pub fn attributes(&self) -> impl Iterator<Item = (&str, &str)> {
-        let pair = |ends: &[usize]| (&self.head[ends[0]..ends[1]], &self.head[ends[1]..ends[2]]);
-        self.ends.windows(3).step_by(2).map(pair)
+        self.attributes.iter().cloned().map(|[key, value]| (&self.head[key], &self.head[value]))
     }
 
     pub fn attribute(&self, key: &str) -> Option<&str> {
-        self.attributes().find(|(name, _)| name.eq_ignore_ascii_case(key)).map(|(_, value)| value)
+        let head = self.head.as_bytes();
+        let [_, value] = (self.attributes.iter())
+            .find(|[own, _]| head[own.clone()].eq_ignore_ascii_case(key.as_bytes()))?;
+        Some(&self.head[value.clone()])
     }
 
     /// An attribute's value, or nothing if it is absent.
@@ -62,9 +66,9 @@ impl Element {
 
     /// An attribute in seconds, or as `hh:mm:ss.fff`.
     pub fn seconds(&self, key: &str) -> Option<f64> {
-        self.attribute(key)?
-            .split(':')
-            .try_fold(0.0, |sum, part| Some(sum * 60.0 + part.trim().parse::<f64>().ok()?))
+        let text = self.attribute(key)?;
+        let add = |sum, part: &str| Some(sum * 60.0 + part.trim().parse::<f64>().ok()?);
+        text.parse().ok().or_else(|| text.split(':').try_fold(0.0, add))
     }
 
     pub fn all<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a Self> {
@@ -73,14 +77,15 @@ impl Element {
 }
 
 pub struct Xml<'a> {
-    reader: quick_xml::Reader<Lines<'a>>,
+    reader: quick_xml::Reader<BufReader<Counted<'a>>>,
     buffer: Vec<u8>,
     depth: usize,
 }
 
 impl<'a> Xml<'a> {
-    pub fn new(input: &'a mut dyn BufRead) -> Self {
-        let mut reader = quick_xml::Reader::from_reader(Lines { input, line: 1 });
+    pub fn new(input: &'a mut dyn Read) -> Self {
+        let input = BufReader::with_capacity(1 << 16, Counted { input, line_ends: 0 });
+        let mut reader = quick_xml::Reader::from_reader(input);
         reader.config_mut().expand_empty_elements = true;
         reader.config_mut().allow_dangling_amp = true;
         Self { reader, buffer: Vec::new(), depth: 0 }
@@ -120,7 +125,8 @@ impl<'a> Xml<'a> {
     }
 
     pub fn error(&self, cause: impl Display) -> ReadError {
-        ReadError::at_line(self.reader.get_ref().line, cause)
+        let input = self.reader.get_ref();
+        ReadError::at_line(1 + input.get_ref().line_ends - line_ends(input.buffer()), cause)
     }
 
     fn fill(&mut self, element: &mut Element, descendants: &mut usize) -> Result<(), ReadError> {
@@ -178,21 +184,22 @@ fn open(start: &BytesStart) -> Result<Element, String> {
     let mut head = String::with_capacity(start.len());
     head.push_str(start.local_name().into_inner());
     head.make_ascii_lowercase();
-    let mut ends = Vec::with_capacity(9);
-    ends.push(head.len());
+    let (name_length, mut attributes) = (head.len(), Vec::new());
+    let mut append = |text: &str| {
+        head.push_str(text);
+        head.len() - text.len()..head.len()
+    };
     for attribute in start.attributes().with_checks(false) {
         let attribute = attribute.map_err(|error| format!("malformed XML: {error}"))?;
-        head.push_str(attribute.key.into_inner());
-        ends.push(head.len());
-        match unescape(&attribute.value) {
-            Ok(value) => head.push_str(&value),
+        let value = match unescape(&attribute.value) {
+            Ok(value) => value,
             Err(EscapeError::UnrecognizedEntity(_, name)) => return Err(unknown_entity(&name)),
             // Test output holds characters that XML forbids, such as `&#0;`.
-            Err(_) => head.push_str(&attribute.value),
-        }
-        ends.push(head.len());
+            Err(_) => attribute.value.as_ref().into(),
+        };
+        attributes.push([append(attribute.key.into_inner()), append(&value)]);
     }
-    Ok(Element { head, ends, ..Element::default() })
+    Ok(Element { head, name_length, attributes, ..Element::default() })
 }
 
 fn push_reference(text: &mut String, reference: &BytesRef) -> Result<(), String> {
@@ -213,31 +220,20 @@ fn unknown_entity(name: &str) -> String {
     )
 }
 
-/// Counts the lines that the parser has consumed.
-struct Lines<'a> {
-    input: &'a mut dyn BufRead,
-    line: usize,
+/// Counts the line ends that pass through it.
+struct Counted<'a> {
+    input: &'a mut dyn Read,
+    line_ends: usize,
 }
 
-impl Read for Lines<'_> {
+impl Read for Counted<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let amount = self.fill_buf()?.read(buffer)?;
-        self.consume(amount);
+        let amount = self.input.read(buffer)?;
+        self.line_ends += line_ends(&buffer[..amount]);
         Ok(amount)
     }
 }
 
-impl BufRead for Lines<'_> {
-    fn fill_buf(&mut self) -> io::Result<&[u8]> {
-        self.input.fill_buf()
-    }
-
-    fn consume(&mut self, amount: usize) {
-        if amount > 0
-            && let Ok(buffer) = self.input.fill_buf()
-        {
-            self.line += memchr::memchr_iter(b'\n', &buffer[..amount]).count();
-        }
-        self.input.consume(amount);
-    }
+fn line_ends(bytes: &[u8]) -> usize {
+    memchr::memchr_iter(b'\n', bytes).count()
 }

@@ -60,11 +60,9 @@ pub struct Note {
 impl Attempts {
     /// Splits `contents`, all of whose names are in `names`. There is a note for each attempt.
     pub fn split(contents: Contents, names: &Names) -> (Self, Vec<Note>) {
-        let mut results: Vec<_> = contents
-            .results
-            .into_iter()
-            .filter_map(|result| Some((names.id(&result.test)?, result)))
-            .collect();
+        let (mut id_of, results) = (names.finder(), contents.results.into_iter());
+        let mut results: Vec<_> =
+            results.filter_map(|result| Some((id_of(&result.test)?, result))).collect();
         results.sort_by_key(|(test, _)| *test);
 
         let (mut attempts, mut notes) = (Self::default(), Vec::with_capacity(results.len()));
@@ -97,7 +95,7 @@ impl Attempts {
                 column.numbers.push(number);
             }
         }
-        attempts.listed = contents.tests.iter().filter_map(|test| names.id(test)).collect();
+        attempts.listed = contents.tests.iter().filter_map(|test| id_of(test)).collect();
         attempts.listed.sort_unstable();
         attempts.listed.dedup();
         (attempts, notes)

@@ -22,6 +22,17 @@ impl Names {
         self.ids.get(name).copied()
     }
 
+    /// For many look-ups. Uploads mostly keep the order of the first one, and then none needs a hash.
+    pub fn finder(&self) -> impl FnMut(&str) -> Option<NameId> {
+        let mut next = 0;
+        move |name| {
+            let is_next = self.list.get(next as usize).is_some_and(|it| **it == *name);
+            let id = if is_next { next } else { self.id(name)? };
+            next = id + 1;
+            Some(id)
+        }
+    }
+
     pub fn name(&self, id: NameId) -> &str {
         &self.list[id as usize]
     }

@@ -83,9 +83,10 @@ impl Statuses {
     }
 }
 
-/// In its smallest form. Sorted ids are the quickest to add.
+/// In its smallest form.
 pub fn bitmap(ids: impl IntoIterator<Item = NameId>) -> RoaringBitmap {
-    let mut bitmap = RoaringBitmap::from_iter(ids);
+    let ids = ids.into_iter().sorted_unstable().dedup();
+    let mut bitmap = RoaringBitmap::from_sorted_iter(ids).expect("the ids are sorted");
     bitmap.optimize();
     bitmap
 }

@@ -1,17 +1,20 @@
 //! From the files of an upload to a stored report.
 
+use std::panic::resume_unwind;
+use std::thread;
+
 use bytes::Bytes;
 use itertools::Itertools;
 use jiff::Timestamp;
 
 use super::{Error, Result, Service, compute};
-use crate::formats::{self, UnpackError};
+use crate::formats::{self, Part, UnpackError};
 use crate::model::evidence::names_in;
 use crate::model::limits::{self, excerpt};
 use crate::model::{
     Access, Outcome, Project, Report, ReportId, Stated, Summary, digest, digest_json,
 };
-use crate::store::{Inserted, NewReport, UploadIdentity};
+use crate::store::{Inserted, NewReport, PackedFile, UploadIdentity};
 
 const MOST_WARNINGS: usize = 50;
 
@@ -33,7 +36,7 @@ struct Parsed {
     report: Report,
     summary: Summary,
     identity: UploadIdentity,
-    files: Vec<(String, Bytes)>,
+    files: Vec<PackedFile>,
 }
 
 impl Service {
@@ -53,7 +56,7 @@ impl Service {
                 let names = self.store.intern(project, names, report.envelope.started_at).await?;
                 let summary = summary.clone();
                 let new =
-                    compute(move || NewReport::encode(report, summary, &files, names)).await??;
+                    compute(move || NewReport::encode(report, summary, files, names)).await??;
                 self.store.insert_report(project, &identity, new).await?
             }
         };
@@ -82,16 +85,15 @@ fn parse(upload: Upload, now: Timestamp) -> Result<Parsed> {
             "the upload is empty; if the job did not finish, state its `outcome`".into(),
         ));
     }
-    let parts = files.iter().map(|(name, content)| match formats::read(&content[..]) {
-        Ok(part) => Ok((name.clone(), part)),
-        Err(error) => Err(Error::Invalid(format!("{name}: {error}"))),
+    let (merged, packed) = thread::scope(|scope| {
+        let packing = scope.spawn(|| pack(&files));
+        (read(stated, &files), packing.join().unwrap_or_else(|panic| resume_unwind(panic)))
     });
-    let merged = formats::merge(stated, parts.try_collect()?).map_err(Error::Invalid)?;
+    let (merged, (hashes, files)) = (merged?, packed?);
     warnings.extend(merged.warnings);
 
     let stated = merged.stated;
     let key = stated.key.clone();
-    let hashes: Vec<_> = files.iter().map(|(_, content)| digest(content)).sorted().collect();
     let content_hash = digest_json(&(hashes, Stated { key: None, ..stated.clone() }));
     let report = Report {
         envelope: stated.complete(now, &mut warnings).map_err(Error::Invalid)?,
@@ -110,6 +112,21 @@ fn parse(upload: Upload, now: Timestamp) -> Result<Parsed> {
         identity: UploadIdentity { key, content_hash },
         files,
     })
+}
+
+fn read(stated: Stated, files: &[(String, Bytes)]) -> Result<Part> {
+    let parts = files.iter().map(|(name, content)| match formats::read(&content[..]) {
+        Ok(part) => Ok((name.clone(), part)),
+        Err(error) => Err(Error::Invalid(format!("{name}: {error}"))),
+    });
+    formats::merge(stated, parts.try_collect()?).map_err(Error::Invalid)
+}
+
+/// The files' hashes, sorted, and the files as they are kept.
+fn pack(files: &[(String, Bytes)]) -> Result<(Vec<String>, Vec<PackedFile>)> {
+    let hashes = files.iter().map(|(_, content)| digest(content)).sorted().collect();
+    let packed = files.iter().map(|(name, content)| PackedFile::new(name, content));
+    Ok((hashes, packed.try_collect()?))
 }
 
 fn read_parameters(parameters: &[(String, String)]) -> Result<(Stated, Vec<String>)> {

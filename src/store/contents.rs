@@ -22,10 +22,23 @@ pub struct UploadedFile {
     pub size: i64,
 }
 
+/// A file of an upload, as it is kept.
+pub struct PackedFile {
+    file: UploadedFile,
+    body: Vec<u8>,
+}
+
+impl PackedFile {
+    pub fn new(name: &str, content: &[u8]) -> Result<Self> {
+        let file = UploadedFile { name: name.replace('\0', ""), size: content.len() as i64 };
+        Ok(Self { file, body: blob::compress(content)? })
+    }
+}
+
 /// A report's contents, encoded before its transaction begins so that the lock is held briefly.
 pub(super) struct Encoded {
     blobs: Vec<(String, Vec<u8>)>,
-    files: Vec<(UploadedFile, Vec<u8>)>,
+    files: Vec<PackedFile>,
 }
 
 impl Encoded {
@@ -33,7 +46,7 @@ impl Encoded {
         attempts: &Attempts,
         notes: Vec<Note>,
         raw: &RawEvidence,
-        files: &[(String, bytes::Bytes)],
+        files: Vec<PackedFile>,
     ) -> Result<Self> {
         let mut blobs = notes::encode(notes)?;
         let mut add = |kind: &str, body| blobs.push((kind.to_owned(), body));
@@ -48,11 +61,7 @@ impl Encoded {
         if !attempts.listed.is_empty() {
             add(LISTED, blob::pack(&bitmap(attempts.listed.iter().copied()))?);
         }
-        let files = files.iter().map(|(name, body)| {
-            let file = UploadedFile { name: name.replace('\0', ""), size: body.len() as i64 };
-            Ok((file, blob::compress(body)?))
-        });
-        Ok(Self { blobs, files: files.collect::<Result<_>>()? })
+        Ok(Self { blobs, files })
     }
 
     pub async fn insert(self, write: &mut AnyConnection, report: ReportId) -> Result<()> {
@@ -61,7 +70,7 @@ impl Encoded {
                 sqlx::query("INSERT INTO report_blobs (report_id, kind, body) VALUES ($1, $2, $3)");
             query.bind(report.0).bind(kind).bind(body).execute(&mut *write).await?;
         }
-        for (part, (file, body)) in (0_i64..).zip(self.files) {
+        for (part, PackedFile { file, body }) in (0_i64..).zip(self.files) {
             sqlx::query("INSERT INTO uploads (report_id, part, name, size, body) VALUES ($1, $2, $3, $4, $5)")
                 .bind(report.0)
                 .bind(part)

@@ -27,7 +27,7 @@ use std::sync::{Arc, Mutex};
 use jiff::Timestamp;
 use sqlx::AnyPool;
 
-pub use contents::UploadedFile;
+pub use contents::{PackedFile, UploadedFile};
 pub use copy::copy;
 pub use engine::Database;
 pub use filings::{Claim, Turn};

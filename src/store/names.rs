@@ -24,8 +24,8 @@ impl Store {
         seen_at: Timestamp,
     ) -> Result<Arc<Names>> {
         let known = self.known_names(project);
-        let mut new = wanted;
-        new.retain(|name| known.id(name).is_none());
+        let (mut new, mut id_of) = (wanted, known.finder());
+        new.retain(move |name| id_of(name).is_none());
         if new.is_empty() {
             return Ok(known);
         }

@@ -2,10 +2,9 @@
 
 use std::sync::Arc;
 
-use bytes::Bytes;
 use sqlx::AnyConnection;
 
-use super::contents::{Encoded, insert_lists};
+use super::contents::{Encoded, PackedFile, insert_lists};
 use super::headers::line_key;
 use super::projects::raise_revision;
 use super::rollups::{self, Slot};
@@ -54,7 +53,7 @@ impl NewReport {
     pub fn encode(
         report: Report,
         summary: Summary,
-        files: &[(String, Bytes)],
+        files: Vec<PackedFile>,
         names: Arc<Names>,
     ) -> Result<Self> {
         let Report { envelope, mut contents } = report;

@@ -8,7 +8,7 @@ use crate::analysis::kernels::{Coverage, Setup};
 use crate::analysis::selection::Selection;
 use crate::isa::FeatureSet;
 use crate::model::evidence::SetupKey;
-use crate::model::{Labels, NameId};
+use crate::model::{Labels, NameId, bitmap};
 
 #[derive(Default)]
 pub struct Contribution {
@@ -45,7 +45,7 @@ impl<'a> Ledger<'a> {
         for report in selection.present().filter(|report| report.header.summary.executed) {
             let ran = report.stored().iter().filter(|(_, status)| status.side().is_some());
             *current.entry(&report.envelope().labels).or_default() |=
-                ran.map(|(test, _)| test).collect::<RoaringBitmap>();
+                bitmap(ran.map(|(test, _)| test));
         }
         let mut kernels = vec![RoaringBitmap::new(); coverage.fleet.setups.len()];
         for judged in &coverage.kernels {

@@ -16,14 +16,17 @@ pub use literal::numbers;
 
 use crate::model::{Detail, Side, Status, TestResult, Value, Values};
 
-/// From the most particular shape of message to the most general.
-const READERS: [fn(&str) -> Option<Values>; 6] = [
-    offload::values,
-    filecheck::values,
-    numpy::values,
-    gtest::values,
-    labelled::values,
-    unlabelled::values,
+type Reader = fn(&str) -> Option<Values>;
+
+/// From the most particular shape of message to the most general. Patterns are slow to compile, so
+/// a reader sees only messages that hold one of its cues.
+const READERS: [(Reader, &[&str]); 6] = [
+    (offload::values, &["Test failed: "]),
+    (filecheck::values, &["error: "]),
+    (numpy::values, &["DESIRED: ", "y: array"]),
+    (gtest::values, &["Expected", "The difference between"]),
+    (labelled::values, &["Expected", "expected", "failed:"]),
+    (unlabelled::values, &["=="]),
 ];
 
 /// A result with its message, and the values in it if the test failed.
@@ -35,7 +38,8 @@ pub fn result(test: String, status: Status, message: String) -> TestResult {
 
 fn extract(message: &str) -> Option<Values> {
     let text = unquote(message);
-    READERS.iter().find_map(|read| read(&text).filter(|values| !values.is_empty()))
+    let mut readers = READERS.iter().filter(|(_, cues)| cues.iter().any(|cue| text.contains(cue)));
+    readers.find_map(|(read, _)| read(&text).filter(|values| !values.is_empty()))
 }
 
 /// The assertion's own lines. lit frames them, and pytest sets them between lines of source.
