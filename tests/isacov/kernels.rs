@@ -8,6 +8,7 @@ on_both_engines![
     k1_kernels_that_no_machine_can_run_are_never,
     k2_a_witness_under_an_emulator_proves_its_kernel_alone,
     k3_a_traced_fleet_shows_a_shadowed_kernel,
+    nobody_is_told_to_do_without_a_baseline_feature,
     k4_one_untraced_job_makes_it_unknown,
     k6_an_early_return_is_partial,
     k7_a_default_mix_rules_out_features_but_not_functions,
@@ -128,6 +129,26 @@ fn k3_a_traced_fleet_shows_a_shadowed_kernel(server: &mut Server) {
         (&json!("not-reached"), &json!("gemm_avx512vnni"))
     );
     assert_holds(&shadowed["advice"][0], "Switch AVX-512F off on one job, such as job=icx");
+}
+
+fn nobody_is_told_to_do_without_a_baseline_feature(server: &mut Server) {
+    for (cpu, baseline) in [("Zen 3", "sse2"), ("Neoverse N1", "neon")] {
+        let (plain, vector) =
+            (format!("{baseline}sum_scalar"), format!("{baseline}sum_{baseline}"));
+        let report = json!({
+            "results": results("t"),
+            "kernels": [
+                {"name": plain, "family": "sum", "requires": []},
+                {"name": vector, "family": "sum", "requires": [baseline]},
+            ],
+            "histograms": [{"tool": "trace", "kernels": {&vector: {baseline: 1}}, "complete": ["kernels"]}],
+        });
+        server.upload(&format!("commit={baseline}&label.job=a&cpu={cpu}"), report);
+        assert_eq!(
+            server.kernel(&plain, &format!("commit={baseline}"))["advice"],
+            json!(["Force the plainest kernels on one job, such as job=a: no CPU picks them"])
+        );
+    }
 }
 
 fn k4_one_untraced_job_makes_it_unknown(server: &mut Server) {

@@ -125,13 +125,12 @@ impl Reach {
         let (feature, title) = (&self.feature, self.feature.title());
         let has = |setup: &&Setup| setup.machine().has(feature) == Some(true);
         let is_always_on = |setup: &&Setup| has(setup) && !setup.runs_without(feature);
-        let is_baseline = FeatureSet::named(["sse sse2 neon"]).contains(feature);
         let (kind, text) = match self.stage {
             _ if setups.iter().any(|it| it.machine().has(feature).is_none()) => return None,
             Stage::Nowhere => (GapKind::NoMachine, format!("no job runs with {title}")),
             Stage::Compiled => (GapKind::NoMachine, format!("{title} is only compiled for")),
             Stage::Emulated => (GapKind::NoMachine, format!("{title} is only emulated")),
-            Stage::All if !is_baseline && setups.iter().all(is_always_on) => {
+            Stage::All if !feature.is_baseline() && setups.iter().all(is_always_on) => {
                 (GapKind::NeverOff, format!("no job runs with {title} off"))
             }
             Stage::Some if self.machines.0 == 1 => {

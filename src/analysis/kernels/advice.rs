@@ -55,6 +55,9 @@ pub fn for_kernel(coverage: &Coverage, judged: &Judged) -> Vec<String> {
         .first()
         .map(|target| format!(", such as {target}"))
         .unwrap_or_default();
+    if switch.is_baseline() {
+        return vec![format!("Force the plainest kernels on one job{on}: no CPU picks them")];
+    }
     let mut advice = vec![format!("Switch {} off on one job{on}", switch.title())];
     advice.extend(elsewhere(&required, arch, &higher));
     advice
