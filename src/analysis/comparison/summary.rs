@@ -16,6 +16,7 @@ impl Comparison {
     /// Such as `2 blocking changes`.
     pub fn headline(&self) -> String {
         match self.blocking() {
+            0 if self.compared == 0 => "Nothing to compare".to_owned(),
             0 => "Nothing blocks this change".to_owned(),
             count => plural(count, "blocking change"),
         }

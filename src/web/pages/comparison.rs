@@ -16,7 +16,8 @@ struct ComparisonPage<'a> {
     params: &'a Params,
     kept: Params,
     headline: String,
-    is_ok: bool,
+    /// Nothing, if nothing was compared.
+    is_ok: Option<bool>,
     sides: String,
     warnings: &'a [String],
     rows: Vec<Row<'a>>,
@@ -58,7 +59,10 @@ pub async fn page(viewing: Viewing) -> Result<Response> {
         params,
         kept: links.selection.keeping(|name| name != "commit" && name != "pr"),
         headline: comparison.headline(),
-        is_ok: comparison.blocking() == 0,
+        is_ok: match comparison.blocking() {
+            0 => (comparison.compared > 0).then_some(true),
+            _ => Some(false),
+        },
         sides: format!("{head} against {base}, on {}", plural(comparison.compared, "target")),
         warnings: &comparison.warnings,
         rows: rows.collect(),
