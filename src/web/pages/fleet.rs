@@ -27,6 +27,7 @@ struct FleetPage<'a> {
     survey: &'a Survey,
     gaps: Vec<(&'static str, Vec<&'a Gap>)>,
     rows: Vec<JobRow<'a>>,
+    has_redundant: bool,
     legend: [Mark; 7],
     retire: String,
 }
@@ -93,6 +94,7 @@ pub async fn page(viewing: Viewing) -> Result<Response> {
         survey: &survey,
         gaps: gaps.collect(),
         rows: rows.collect(),
+        has_redundant: survey.jobs.iter().any(|job| job.contribution.redundant.is_some()),
         legend: [
             Offer::Always,
             sometimes,
