@@ -140,7 +140,7 @@ impl Line {
             count: plural(count, "test"),
             subjects: names
                 .take(MOST_NAMES)
-                .map(|name| Link::new(shorten_start(name, 42), links.test(name)))
+                .map(|name| Link::new(shorten_start(name, 40), links.test(name)))
                 .collect(),
             others: count.saturating_sub(MOST_NAMES),
             ..Self::default()
