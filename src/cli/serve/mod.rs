@@ -112,14 +112,16 @@ impl Serve {
         // Or the end of an answer that is sent in parts would wait for the client's delayed ACK.
         let listener = listener.tap_io(|connection| _ = connection.set_nodelay(true));
         let serving = async {
-            axum::serve(listener, router).with_graceful_shutdown(stopped.clone()).await?;
+            tokio::select! {
+                served = axum::serve(listener, router).with_graceful_shutdown(stopped.clone()) => served?,
+                () = service.follow_issues(self.github.poll_interval()) => {}
+            }
             service.stop().await;
             anyhow::Ok(())
         };
         tokio::select! {
             served = serving => served?,
             () = stopped.clone().then(|()| tokio::time::sleep(GRACE)) => tracing::warn!("stopping with requests unanswered"),
-            () = service.follow_issues(self.github.poll_interval()) => {}
         }
         Ok(())
     }
