@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, HashMap};
 use std::rc::Rc;
 
 use itertools::Itertools;
-use rayon::iter::{IntoParallelIterator, ParallelIterator};
 
 use super::finding::{Signs, find, is_idle};
 use super::inventory::{Entry, Vanished, inventory, vanished};
@@ -69,8 +68,9 @@ impl Coverage {
     pub fn judge(fleet: Fleet) -> Self {
         let entries = inventory(&fleet);
         let vanished = vanished(&fleet, &entries);
-        let judge = |lacks: &mut _, entry: Entry| {
-            let (kernel, findings) = (entry.kernel(), findings(&fleet, &entry, lacks));
+        let mut lacks = HashMap::new();
+        let judge = |entry: Entry| {
+            let (kernel, findings) = (entry.kernel(), findings(&fleet, &entry, &mut lacks));
             let is_stale = |setup: &Setup, stamp| {
                 fleet.is_old(stamp) || entry.changed_since(setup.shelf, stamp)
             };
@@ -83,7 +83,7 @@ impl Coverage {
                 entry,
             }
         };
-        let mut kernels: Vec<_> = entries.into_par_iter().map_init(HashMap::new, judge).collect();
+        let mut kernels: Vec<_> = entries.into_iter().map(judge).collect();
         for (index, shadow) in shadows(&kernels) {
             kernels[index].shadow = Some(shadow);
         }
