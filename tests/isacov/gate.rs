@@ -255,7 +255,9 @@ fn a_commit_of_the_default_branch_is_compared_with_the_one_before(server: &mut S
     {
         server.upload(&format!("commit={commit}&branch=main&cpu=Zen 4"), traced(words));
     }
-    assert_holds(check(server, "--commit c1").1, "isacov: Nothing to compare");
+    let first = check(server, "--commit c1").1;
+    assert_holds(&first, "isacov: Nothing to compare");
+    assert_holds(&first, "nothing was compared");
     assert_eq!(changes(server, "head=c2"), ["!kernel-lost k"]);
     assert_eq!(changes(server, ""), ["!kernel-unexecuted tile"]);
     assert_eq!(changes(server, "base=c1"), ["!kernel-lost k", "!kernel-unexecuted tile"]);
