@@ -66,9 +66,9 @@ impl Element {
 
     /// An attribute in seconds, or as `hh:mm:ss.fff`.
     pub fn seconds(&self, key: &str) -> Option<f64> {
-        let text = self.attribute(key)?;
-        let add = |sum, part: &str| Some(sum * 60.0 + part.trim().parse::<f64>().ok()?);
-        text.parse().ok().or_else(|| text.split(':').try_fold(0.0, add))
+        self.attribute(key)?
+            .split(':')
+            .try_fold(0.0, |sum, part| Some(sum * 60.0 + part.trim().parse::<f64>().ok()?))
     }
 
     pub fn all<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a Self> {
