@@ -13,12 +13,18 @@ const MOST_OF_A_KIND: usize = 20;
 const MOST_CHARACTERS: usize = 300;
 
 impl Comparison {
+    /// Nothing, if nothing blocks only because nothing was compared.
+    pub fn is_ok(&self) -> Option<bool> {
+        let is_ok = self.blocking() == 0;
+        (!is_ok || self.compared > 0).then_some(is_ok)
+    }
+
     /// Such as `2 blocking changes`.
     pub fn headline(&self) -> String {
-        match self.blocking() {
-            0 if self.compared == 0 => "Nothing to compare".to_owned(),
-            0 => "Nothing blocks this change".to_owned(),
-            count => plural(count, "blocking change"),
+        match self.is_ok() {
+            None => "Nothing to compare".to_owned(),
+            Some(true) => "Nothing blocks this change".to_owned(),
+            Some(false) => plural(self.blocking(), "blocking change"),
         }
     }
 

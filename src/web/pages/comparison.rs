@@ -16,7 +16,6 @@ struct ComparisonPage<'a> {
     params: &'a Params,
     kept: Params,
     headline: String,
-    /// Nothing, if nothing was compared.
     is_ok: Option<bool>,
     sides: String,
     warnings: &'a [String],
@@ -59,10 +58,7 @@ pub async fn page(viewing: Viewing) -> Result<Response> {
         params,
         kept: links.selection.keeping(|name| name != "commit" && name != "pr"),
         headline: comparison.headline(),
-        is_ok: match comparison.blocking() {
-            0 => (comparison.compared > 0).then_some(true),
-            _ => Some(false),
-        },
+        is_ok: comparison.is_ok(),
         sides: format!("{head} against {base}, on {}", plural(comparison.compared, "target")),
         warnings: &comparison.warnings,
         rows: rows.collect(),
