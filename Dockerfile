@@ -1,6 +1,8 @@
 FROM rust:1.95-bookworm AS build
 WORKDIR /source
 COPY . .
+# For --version, since .git is not copied.
+ARG ISACOV_COMMIT
 RUN cargo install --locked --path . --root /usr/local
 
 FROM debian:bookworm-slim

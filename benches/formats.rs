@@ -1,6 +1,8 @@
 //! How fast large files are read: by the reader alone, and by `isacov upload --dry-run`, which also
-//! writes the report as JSON.
+//! writes the report as JSON. Then how fast `isacov report` is. The argument `report` or `readers` picks one.
 
+#[path = "formats/report.rs"]
+mod report;
 mod support;
 #[path = "../crates/core/src/formats/tests/template.rs"]
 mod template;
@@ -21,6 +23,12 @@ const BYTES: usize = 50_000_000;
 const ROUNDS: usize = 3;
 
 fn main() {
+    let filter = std::env::args().skip(1).find(|word| !word.starts_with('-')).unwrap_or_default();
+    let parts: [(&str, fn()); 2] = [("readers", readers), ("report", report::run)];
+    parts.into_iter().filter(|(name, _)| name.contains(&filter)).for_each(|(_, run)| run());
+}
+
+fn readers() {
     println!("{:20} {:>11} {:>11}  peak memory", "format", "reader", "command");
     for (format, template) in template::all() {
         // Two in a hundred fail.

@@ -32,6 +32,17 @@ int main(int count, char **words) {
 }
 "#;
 
+/// Run in `.ci/arm-vm`. It prints the hundredths of a second that each command takes, in turn.
+const ARM_ROUNDS: &str = r#"
+export OPENBLAS_NUM_THREADS=1
+now() { tr -d . </proc/uptime | cut -d ' ' -f 1 | sed 's/^0*//'; }
+taken() { start=$(now); "$@" >/dev/null 2>&1 || exit; echo $(($(now) - start)); }
+trace="isacov trace -o trace.json --binary $1 --"
+$trace $2 0 >/dev/null 2>&1
+rounds=$(($3 * 1000 / ($(taken $2 $3) - $(taken $2 0))))
+for round in 1 2 3; do taken $2 $rounds; taken $trace $2 $rounds; done
+"#;
+
 /// A crate with one kernel, a test and a doctest.
 const CRATE: &str = r#"
 //! ```
@@ -49,7 +60,7 @@ fn squares() { assert_eq!(unsafe { square_sse41([2; 4]) }, [4; 4]); }
 
 fn main() {
     type Part = fn(&Bench);
-    let parts: [(&str, Part); 9] = [
+    let parts: [(&str, Part); 11] = [
         ("scan", scan),
         ("long", long),
         ("blocks", blocks),
@@ -59,6 +70,8 @@ fn main() {
         ("mask", mask),
         ("qemu", qemu),
         ("jit", jit),
+        ("arm-vm", arm_vm),
+        ("wheel", wheel),
     ];
     let wanted: Vec<_> =
         std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
@@ -228,6 +241,31 @@ fn qemu(bench: &Bench) {
     bench.compare("Under QEMU", ROUNDS, &[("QEMU alone", &command), ("isacov trace", &traced)]);
 }
 
+/// The client there is built without optimisation, unless `ARM_VM_PROFILE` is `release`.
+fn arm_vm(bench: &Bench) {
+    std::fs::write(bench.0.path().join("rounds.sh"), ARM_ROUNDS).unwrap();
+    let vm = concat!(env!("CARGO_MANIFEST_DIR"), "/.ci/arm-vm");
+    let libraries = "/usr/lib/aarch64-linux-gnu";
+    bench.run(&format!(
+        "root=$({vm} --prepare); mkdir vm; cd vm; cp ../rounds.sh .
+         aarch64-linux-gnu-gcc -O2 $C/blas.c $root{libraries}/libopenblas.so.0 -Wl,--allow-shlib-undefined -o blas
+         aarch64-linux-gnu-gcc -O2 $C/scalable.c -o sums"
+    ));
+    for (title, arguments) in [
+        ("three small kernels", "sums ./sums 200000".to_owned()),
+        ("OpenBLAS", format!("{libraries}/libopenblas.so.0 ./blas 20")),
+    ] {
+        bench.run(&format!("cd vm; {vm} sh -e rounds.sh {arguments} >../times"));
+        let times = std::fs::read_to_string(bench.0.path().join("times")).unwrap();
+        let times: Vec<f64> = times.lines().map(|time| time.parse().unwrap()).collect();
+        let best = |first| times.iter().skip(first).step_by(2).fold(f64::MAX, |a, b| a.min(*b));
+        println!("A long run in the AArch64 machine, of {title}");
+        for (name, time) in [("untraced", best(0)), ("isacov trace", best(1))] {
+            println!("  {name:14}{:8.3} s {:8.3} times", time / 100.0, time / best(0));
+        }
+    }
+}
+
 /// Each method has vector code, and so costs a hit as well as the two stops of the hook.
 fn jit(bench: &Bench) {
     const METHODS: usize = 5000;
@@ -264,6 +302,25 @@ fn jit(bench: &Bench) {
     );
     let hot = bench.lasting_ten_seconds(program, 1000);
     bench.compare("A hot .NET loop", ROUNDS, &[("untraced", &hot), ("--jit", &traced(&hot))]);
+}
+
+/// A newcomer's first minute, with the wheel in `dist/` and no cached scan.
+fn wheel(bench: &Bench) {
+    let dist = concat!(env!("CARGO_MANIFEST_DIR"), "/dist");
+    let install =
+        format!("python3 -m venv venv; venv/bin/pip install --no-index '{dist}'/isacov-*.whl");
+    println!("From a built wheel to a report on OpenBLAS");
+    let mut total = 0.0;
+    for (name, script) in [
+        ("install", &*install),
+        ("sweep", "venv/bin/isacov sweep --cache cold --binary lib -o levels -- ./blas"),
+        ("report", "venv/bin/isacov report levels --html report.html; grep -q dgemm report.html"),
+    ] {
+        let seconds = bench.run(script);
+        total += seconds;
+        println!("  {name:14}{seconds:8.3} s");
+    }
+    println!("  {total:.1} s in all; the aim is 60");
 }
 
 struct Bench(TempDir);

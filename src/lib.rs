@@ -7,5 +7,6 @@ mod service;
 mod store;
 mod tracker;
 mod web;
+mod webhook;
 
 pub use cli::run;

@@ -64,7 +64,7 @@ impl Service {
         let blocks = self.declared_blocks(view.project.id, &ids).await?;
         compute(move || {
             coverage.add_blocks(&blocks);
-            coverage.locate(&layouts);
+            coverage.locate(layouts.iter().map(|(header, layout)| (header, layout)));
             coverage.add_scans(&reports, scans);
             coverage
         })

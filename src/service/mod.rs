@@ -10,6 +10,7 @@ mod coverage;
 mod demo;
 mod drafts;
 mod error;
+mod events;
 mod filing;
 mod gaps;
 mod ingest;
@@ -44,11 +45,13 @@ pub use view::{SelectionQuery, View};
 use crate::store::Store;
 pub use crate::store::{Database, copy};
 use crate::tracker::{GitHub, GitHubOptions};
+use crate::webhook::Webhooks;
 
 pub struct Service {
     store: Store,
     cache: cache::Cache,
     github: GitHub,
+    webhooks: Option<Webhooks>,
     /// Held while a trend is computed again, so that this takes at most one core.
     replaying: Arc<Mutex<()>>,
     /// The hash of the admin token that the operator configured.
@@ -64,6 +67,7 @@ pub struct Options {
     pub role_rules: Vec<RoleRule>,
     pub is_public: bool,
     pub github: GitHubOptions,
+    pub webhooks: Option<Webhooks>,
 }
 
 impl Service {
@@ -74,6 +78,7 @@ impl Service {
             store,
             cache: cache::Cache::new(),
             github: GitHub::new(options.github).map_err(Error::internal)?,
+            webhooks: options.webhooks,
             replaying: Arc::default(),
             admin_token_hash: options.admin_token.map(digest),
             role_rules: options.role_rules,

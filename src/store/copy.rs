@@ -8,7 +8,7 @@ use sqlx::{AnyConnection, AssertSqlSafe, Column, Row, ValueRef};
 use super::{Database, Error, Result, Store};
 
 /// Each table with the migration that created it, listed after the tables that it refers to.
-const TABLES: [(&str, i64); 17] = [
+const TABLES: [(&str, i64); 19] = [
     ("projects", 1),
     ("names", 1),
     ("targets", 1),
@@ -26,6 +26,8 @@ const TABLES: [(&str, i64); 17] = [
     ("commits", 6),
     ("branch_commits", 6),
     ("shared_blobs", 7),
+    ("event_checks", 8),
+    ("events", 8),
 ];
 
 #[derive(Debug, thiserror::Error)]

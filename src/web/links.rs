@@ -1,10 +1,8 @@
 //! Links between the pages of a project, which keep the selection.
 
-use isacov_core::coverage::{Reason, Verdict};
-use isacov_core::isa::Feature;
-use isacov_core::model::{Condition, Glob, Kernel, KernelGroup, Labels, Leak, ReportId};
-use isacov_core::summary::worklist::{Item, Kind, Subject};
-use isacov_core::triage::rows::Standing;
+use isacov_core::model::{Condition, Glob, Kernel, Labels, Leak, ReportId};
+use isacov_core::summary::worklist::Item;
+use isacov_views::{DraftRef, KernelFilter, PageRef, Site};
 use itertools::Itertools;
 
 use super::params::Params;
@@ -56,25 +54,10 @@ impl Links {
         self.about_kernel("/kernel", "name", kernel)
     }
 
-    /// Links to the kernels whose only proof is of older code.
-    pub fn older_code(&self) -> String {
-        self.to("/kernels", &[("older_code", "true")])
-    }
-
-    pub fn kernel_group(&self, group: &KernelGroup) -> String {
-        self.to("/kernels", &[("group", &group.name), ("external", &group.is_external.to_string())])
-    }
-
-    pub fn kernel_blocks(&self, kernel: &Kernel) -> String {
-        format!("{}#blocks", self.kernel(kernel))
-    }
-
-    fn partly_run(&self) -> String {
-        self.to("/kernels", &[("partly_run", "true")])
-    }
-
-    pub fn kernel_draft(&self, kernel: &Kernel) -> String {
-        self.about_kernel("/draft", "kernel", kernel)
+    fn kernels(&self, filter: &KernelFilter) -> String {
+        let parameters = filter.parameters();
+        let pairs = parameters.iter().map(|(name, value)| (*name, value.as_str()));
+        self.to("/kernels", &pairs.collect_vec())
     }
 
     fn about_kernel(&self, page: &str, parameter: &str, kernel: &Kernel) -> String {
@@ -86,16 +69,6 @@ impl Links {
     /// Links to the leaks in the same binary.
     pub fn leaks_like(&self, leak: &Leak) -> String {
         self.to("/leaks", &[("binary", &leak.binary)])
-    }
-
-    pub fn leak_draft(&self, leak: &Leak) -> String {
-        let Leak { function, binary, feature, .. } = leak;
-        self.to("/draft", &[("leak", function), ("binary", binary), ("feature", feature.name())])
-    }
-
-    /// Links to the draft of an issue about all leaks in a binary.
-    pub fn leaks_draft(&self, binary: &str) -> String {
-        self.to("/draft", &[("leak", "*"), ("binary", binary)])
     }
 
     /// Links to the draft of an issue about a test and the other tests of its incident.
@@ -110,58 +83,9 @@ impl Links {
         self.path(&format!("/reports/{id}"))
     }
 
-    /// Links to the page that lists all of one section of the worklist.
-    pub fn worklist_section(&self, kind: Kind) -> String {
-        let kernels = |verdict: Verdict| self.to("/kernels", &[("verdict", verdict.as_str())]);
-        let tests = |standing: Standing| self.to("/matrix", &[("standing", standing.as_str())]);
-        match kind {
-            Kind::Leak => self.page("/leaks"),
-            Kind::NeverExecuted => kernels(Verdict::Never),
-            Kind::Partial => kernels(Verdict::Partial),
-            Kind::BlocksUnexecuted => self.partly_run(),
-            Kind::Emulated => kernels(Verdict::Emulated),
-            Kind::Unknown => self.page("/kernels"),
-            Kind::Divergent => tests(Standing::Divergent),
-            Kind::Failing => tests(Standing::Failing),
-            Kind::Vacuous => tests(Standing::Vacuous),
-            Kind::NeverRan => self.page("/never-ran"),
-            Kind::Flaky => self.page("/flakes"),
-            Kind::KnownIssue => self.page("/issues"),
-            Kind::Job | Kind::IgnoredSwitch => self.page("/reports"),
-        }
-    }
-
     /// Links to the page for one item of the worklist. A known issue links to its tracker.
     pub fn worklist_item(&self, item: &Item) -> String {
-        match &item.subject {
-            Subject::Leaks { first, .. } => self.leaks_like(first),
-            Subject::Kernels { only: Some(kernel), .. } => self.kernel(kernel),
-            Subject::Kernels { is_older_code: true, .. } | Subject::ChangedKernels => {
-                self.older_code()
-            }
-            Subject::Kernels { feature, verdict, reason, .. } => self.to(
-                "/kernels",
-                &[
-                    ("verdict", verdict.as_str()),
-                    ("reason", reason.map_or("", Reason::as_str)),
-                    ("feature", feature.as_ref().map_or("", Feature::name)),
-                ],
-            ),
-            Subject::Blocks(kernel) => self.kernel_blocks(kernel),
-            Subject::PartlyRunKernels => self.partly_run(),
-            Subject::Features(features) => {
-                self.to("/kernels", &[("feature", &features.iter().join(","))])
-            }
-            Subject::VanishedKernels => self.page("/kernels"),
-            Subject::StaleKernels => self.to("/kernels", &[("stale", "true")]),
-            Subject::UnknownKernels => {
-                self.to("/kernels", &[("verdict", Verdict::Unknown.as_str())])
-            }
-            Subject::Tests(tests) if item.count == 1 => self.test(&tests[0]),
-            Subject::Tests(_) => self.worklist_section(item.kind),
-            Subject::Issue { url } => url.clone(),
-            Subject::Target { report, .. } => self.report(*report),
-        }
+        self.url(PageRef::of_item(item))
     }
 
     /// Links to the reports that have these labels.
@@ -169,5 +93,47 @@ impl Links {
         let conditions =
             labels.iter().map(|(key, value)| Condition::Is(key.clone(), Glob::new(value)));
         self.to("/reports", &[("where", &Condition::all(conditions.collect()).to_string())])
+    }
+}
+
+impl Site for Links {
+    fn url(&self, page: PageRef) -> String {
+        match page {
+            PageRef::Kernels(filter) => self.kernels(&filter),
+            PageRef::Kernel(kernel) => self.kernel(kernel),
+            PageRef::Blocks(kernel) => self.kernel(kernel) + "#blocks",
+            PageRef::Methods(feature) => {
+                self.to("/kernels", &[("feature", feature.name())]) + "#methods"
+            }
+            PageRef::Test(name) => self.test(name),
+            PageRef::Tests(standing) => self.to("/matrix", &[("standing", standing.as_str())]),
+            PageRef::TestsWhere(when) => self.to("/matrix", &[("where", &when.to_string())]),
+            PageRef::NeverRan => self.page("/never-ran"),
+            PageRef::Flakes => self.page("/flakes"),
+            PageRef::Leaks(Some(leak)) => self.leaks_like(leak),
+            PageRef::Leaks(None) => self.page("/leaks"),
+            PageRef::Issues => self.page("/issues"),
+            PageRef::Issue(url) => url.to_owned(),
+            PageRef::Fleet => self.path("/fleet"),
+            PageRef::Reports(Some(labels)) => self.reports_of(labels),
+            PageRef::Reports(None) => self.page("/reports"),
+            PageRef::Report(id) => self.report(id),
+        }
+    }
+
+    fn draft_url(&self, draft: DraftRef) -> Option<String> {
+        Some(match draft {
+            DraftRef::Incident(test, when) => self.draft(test, when),
+            DraftRef::Kernel(kernel) => self.about_kernel("/draft", "kernel", kernel),
+            DraftRef::Leak(Leak { function, binary, feature, .. }) => self.to(
+                "/draft",
+                &[("leak", function), ("binary", binary), ("feature", feature.name())],
+            ),
+            DraftRef::Leaks(binary) => self.to("/draft", &[("leak", "*"), ("binary", binary)]),
+        })
+    }
+
+    fn is_offline(&self) -> bool {
+        false
     }
 }

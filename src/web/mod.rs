@@ -7,6 +7,7 @@ mod auth;
 mod badge;
 mod drafting;
 mod error_response;
+mod feed;
 mod limits;
 mod links;
 mod metrics;

@@ -162,6 +162,7 @@ fn a_private_project_looks_like_none(server: &mut Server) {
             ("GET", "/api/v1/projects/{}/matrix?limit=x"),
             ("GET", "/api/v1/projects/{}/badge.svg"),
             ("GET", "/p/{}/badge.svg"),
+            ("GET", "/p/{}/events.atom"),
             ("GET", "/p/{}/reports/1"),
             ("POST", "/p/{}/draft"),
             ("POST", "/api/v1/projects/{}/reports"),

@@ -1,6 +1,6 @@
 //! Every page, light on a desktop and dark on a phone.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::leaks::leaking;
 use crate::locations::scanned;
@@ -20,14 +20,20 @@ const SERIOUS: &str = "
     const serious = violations.filter((it) => ['serious', 'critical'].includes(it.impact));
     return serious.map((it) => `${it.id}: ${it.nodes[0].html} ${it.nodes[0].failureSummary}`);";
 
-#[test]
-#[ignore = "needs Chromium, and `npm ci` in .ci"]
-fn axe_finds_nothing_serious_and_no_page_scrolls_sideways() {
+/// Returns what axe finds seriously wrong with the open page, in a colour scheme.
+pub fn axe(browser: &Browser, scheme: &str) -> Value {
     let axe = std::fs::read_to_string(concat!(
         env!("CARGO_MANIFEST_DIR"),
         "/.ci/node_modules/axe-core/axe.min.js"
     ))
     .unwrap();
+    browser
+        .run(&format!("document.documentElement.style.colorScheme = '{scheme}'; {axe}; {SERIOUS}"))
+}
+
+#[test]
+#[ignore = "needs Chromium, and `npm ci` in .ci"]
+fn axe_finds_nothing_serious_and_no_page_scrolls_sideways() {
     let server = Server::on_sqlite();
     fill(&server);
     upload_wide(&server, "wide");
@@ -45,9 +51,7 @@ fn axe_finds_nothing_serious_and_no_page_scrolls_sideways() {
         browser.open(&format!("{}/sign-in?token={TOKEN}", server.url));
         for page in PAGES.split_whitespace() {
             browser.open(&format!("{}{page}", server.url));
-            let found = browser.run(&format!(
-                "document.documentElement.style.colorScheme = '{scheme}'; {axe}; {SERIOUS}"
-            ));
+            let found = axe(&browser, scheme);
             let scrolled = browser.evaluate("document.documentElement.scrollWidth");
             if found != json!([]) || scrolled.as_u64() > Some(width.into()) {
                 faults.push(format!(

@@ -79,6 +79,7 @@ pub fn fill(server: &Server) {
         json!({"tests": ["Sum.Lanes"], "when": "os=windows", "url": "https://example.com/1"});
     server.post("known-issues", issue.to_string()).expect(201);
     server.token("read", Some("p"));
+    assert_holds(server.text("events.atom"), "<feed");
 }
 
 pub fn answers(server: &Server) -> Value {

@@ -20,6 +20,7 @@ const ROUTES: &str = "
     viewer GET ~/reports ~/reports/{id} ~/reports/{id}/files/{part} ~/matrix ~/divergences ~/incidents
     viewer GET ~/flakes ~/compare ~/kernels ~/features ~/trend ~/badge.svg ~/vacuous ~/never-ran
     viewer GET ~/test-kernels ~/fleet ~/issue-draft ~/known-issues ~/worklist ~/leaks ~/methods ~/lcov
+    viewer GET ~/events.atom @/events.atom
     viewer GET @ @/matrix @/test @/kernels @/kernel @/draft @/fleet @/never-ran @/compare @/badge.svg
     viewer GET @/flakes @/leaks @/issues @/reports @/reports/{id}
     viewer POST @/draft

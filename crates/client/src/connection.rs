@@ -88,27 +88,30 @@ impl Connection {
         let base = Url::parse(&format!("{}/api/v1/", server.trim_end_matches('/')));
         let base = base.ok().filter(|url| ["http", "https"].contains(&url.scheme()));
         let base = base.context("the server's address must begin with http:// or https://")?;
+        Client::new(base, self.token(), self.retries, Duration::from_secs(300))
+    }
 
+    pub fn retries(&self) -> u32 {
+        self.retries
+    }
+}
+
+impl Client {
+    /// `base` must end in a slash.
+    pub fn new(base: Url, token: Option<&str>, retries: u32, timeout: Duration) -> Result<Self> {
         use_ring_for_tls();
         // A redirect would turn a POST into a GET, whose answer could be mistaken for a receipt.
         let mut http = reqwest::blocking::Client::builder()
             .redirect(reqwest::redirect::Policy::none())
             .user_agent(concat!("isacov/", env!("CARGO_PKG_VERSION")))
             .connect_timeout(Duration::from_secs(15))
-            .timeout(Duration::from_secs(300));
+            .timeout(timeout);
         if base.scheme() == "http" {
             http = http.tls_certs_only([]);
         }
-        Ok(Client {
-            http: http.build()?,
-            base,
-            token: self.token().map(str::to_owned),
-            retries: self.retries,
-        })
+        Ok(Self { http: http.build()?, base, token: token.map(str::to_owned), retries })
     }
-}
 
-impl Client {
     pub fn without_retries(self) -> Self {
         Self { retries: 0, ..self }
     }
@@ -195,10 +198,9 @@ fn describe_failure(response: Response) -> String {
         .get("location")
         .and_then(|location| location.to_str().ok())
         .map(|location| format!("it has moved to {location}"));
-    let detail = response
-        .json::<Value>()
-        .ok()
-        .and_then(|problem| Some(problem["detail"].as_str()?.to_owned()));
+    let problem = response.json::<Value>().unwrap_or_default();
+    // GitHub and GitLab give a `message`.
+    let detail = problem["detail"].as_str().or(problem["message"].as_str()).map(str::to_owned);
     let detail =
         detail.or(moved).map(|detail| format!(": {}", shorten(&detail, 1000))).unwrap_or_default();
     format!("the server answered {status}{detail}")

@@ -5,6 +5,9 @@
 mod check;
 mod connection;
 mod levels;
+mod paths;
+mod platform;
+mod report;
 mod scan;
 mod settings;
 mod show;
@@ -36,6 +39,7 @@ pub enum Command {
     Trace(trace::Trace),
     Sweep(Box<levels::Sweep>),
     Bisect(levels::Bisect),
+    Report(report::Report),
     #[command(subcommand)]
     Settings(settings::Settings),
     Check(check::Check),
@@ -49,6 +53,7 @@ impl Command {
             Self::Trace(trace) => return trace.run(),
             Self::Sweep(sweep) => return sweep.run(),
             Self::Bisect(bisect) => return bisect.run(),
+            Self::Report(report) => return report.run(),
             Self::Check(check) => return check.run(),
             Self::Upload(upload) => upload.run()?,
             Self::Scan(scan) => scan.run()?,

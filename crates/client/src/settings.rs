@@ -1,5 +1,5 @@
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow};
 use isacov_core::model;
@@ -28,13 +28,10 @@ impl Settings {
     pub fn run(self) -> Result<()> {
         match self {
             Self::Push { file, connection } => {
-                let bytes = std::fs::read(&file).with_context(|| file.display().to_string())?;
-                let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
-                text.parse::<model::Settings>()
-                    .map_err(|why| anyhow!("{}: {why}", file.display()))?;
+                let (text, _) = read(&file)?;
                 let answer = connection
                     .open()?
-                    .send(&Method::PUT, "settings", |request| request.body(text.to_string()))?;
+                    .send(&Method::PUT, "settings", |request| request.body(text.clone()))?;
                 let answer: serde_json::Value = answer.json()?;
                 let warnings = answer["warnings"].as_array().into_iter().flatten();
                 warnings.filter_map(|warning| warning.as_str()).for_each(warn);
@@ -50,4 +47,12 @@ impl Settings {
         }
         Ok(())
     }
+}
+
+/// Returns the text of a file of settings, and what it says.
+pub fn read(file: &Path) -> Result<(String, model::Settings)> {
+    let bytes = std::fs::read(file).with_context(|| file.display().to_string())?;
+    let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
+    let settings = text.parse().map_err(|why| anyhow!("{}: {why}", file.display()))?;
+    Ok((text.into_owned(), settings))
 }

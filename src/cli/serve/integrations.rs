@@ -8,6 +8,7 @@ use isacov_core::model::{Glob, RoleRule, is_web_link};
 
 use crate::tracker::GitHubOptions;
 use crate::web::{OidcOptions, Provider};
+use crate::webhook::Webhooks;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "GitHub (ISACOV_GITHUB_TOKEN lets the server file issues)")]
@@ -43,6 +44,27 @@ impl GitHub {
 
     pub fn poll_interval(&self) -> Duration {
         Duration::from_secs(self.github_poll_seconds.get())
+    }
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Notifications (ISACOV_WEBHOOKS holds `URL` or `PROJECT=URL …`)")]
+pub struct Notifications {
+    /// How often to check the default branches for new problems, and to post them.
+    #[arg(long, env = "ISACOV_NOTIFY_SECONDS", value_name = "N", default_value = "60")]
+    notify_seconds: NonZeroU64,
+}
+
+impl Notifications {
+    /// `origin` is the server's own address.
+    pub fn webhooks(&self, origin: &str) -> Result<Option<Webhooks>> {
+        let webhooks =
+            secret("ISACOV_WEBHOOKS").map(|entries| Webhooks::new(&entries, origin.to_owned()));
+        webhooks.transpose().context("cannot use ISACOV_WEBHOOKS")
+    }
+
+    pub fn interval(&self) -> Duration {
+        Duration::from_secs(self.notify_seconds.get())
     }
 }
 

@@ -10,7 +10,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow};
 use axum::serve::ListenerExt;
 use clap::builder::{FalseyValueParser, NonEmptyStringValueParser};
-use futures_util::FutureExt;
+use futures_util::{FutureExt, future};
 use integrations::secret;
 use tokio::net::TcpListener;
 use tracing_subscriber::EnvFilter;
@@ -50,6 +50,8 @@ pub struct Serve {
     #[command(flatten)]
     github: integrations::GitHub,
     #[command(flatten)]
+    notifications: integrations::Notifications,
+    #[command(flatten)]
     oidc: integrations::Oidc,
 }
 
@@ -72,18 +74,19 @@ impl Serve {
         let scratch = (self.demo && self.database.is_none()).then(tempfile::tempdir).transpose()?;
         let folder = scratch.as_ref().map_or("".as_ref(), |scratch| scratch.path());
         let database = self.database.unwrap_or_else(|| Database::Sqlite(folder.join("isacov.db")));
+        let url = self.url.map(|url| url.trim_end_matches('/').to_owned());
+        let address = format!("http://{}", listener.local_addr()?);
         let options = Options {
             database: database.clone(),
             admin_token: secret("ISACOV_ADMIN_TOKEN"),
             role_rules: self.oidc.oidc_roles,
             is_public: self.public,
             github: self.github.options(),
+            webhooks: self.notifications.webhooks(url.as_ref().unwrap_or(&address))?,
         };
         let cannot_open = |error| anyhow!("cannot open {database}: {error}");
         let service = Arc::new(Service::start(options).await.map_err(cannot_open)?);
 
-        let url = self.url.map(|url| url.trim_end_matches('/').to_owned());
-        let address = format!("http://{}", listener.local_addr()?);
         if let Some(token) = service.create_first_token().await.map_err(cannot_open)? {
             println!("Admin token, shown only this once: {token}");
             println!("Sign in: {}/sign-in?token={token}", url.as_ref().unwrap_or(&address));
@@ -105,9 +108,11 @@ impl Serve {
         );
         // Without this, the end of a response that is sent in parts would wait for the client's delayed ACK.
         let listener = listener.tap_io(|connection| _ = connection.set_nodelay(true));
+        let requests = axum::serve(listener, router).with_graceful_shutdown(stopped.clone());
+        let notifying = service.notify(self.notifications.interval(), stopped.clone());
         let serving = async {
             tokio::select! {
-                served = axum::serve(listener, router).with_graceful_shutdown(stopped.clone()) => served?,
+                (served, ()) = future::join(requests.into_future(), notifying) => served?,
                 () = service.follow_issues(self.github.poll_interval()) => {}
             }
             service.stop().await;

@@ -316,6 +316,15 @@ fn rows_have_the_keys_that_they_were_released_with() {
 }
 
 #[test]
+fn open_problems_v1() {
+    let golden = [vec![2], compress(file("open-problems-v1.json").as_bytes()).unwrap()].concat();
+    let open = open_problems::decode(&golden).unwrap();
+    assert_eq!(open.kernels.first().unwrap().arch, Some(Arch::X86_64));
+    assert_eq!(open.leaks.first().unwrap().function, "sum");
+    assert_blob("open-problems-v1.json", 2, &open_problems::encode(open).unwrap());
+}
+
+#[test]
 fn a_blob_of_an_unknown_version_is_refused() {
     let mut blob = names::encode(&["a"]).unwrap();
     blob[0] = 3;

@@ -11,7 +11,7 @@ pub mod checkpoint;
 pub mod compression;
 pub mod envelope;
 pub mod evidence;
-mod fields;
+pub mod fields;
 mod format;
 #[cfg(test)]
 mod golden;
@@ -23,6 +23,7 @@ pub mod leaks;
 pub mod listed;
 pub mod names;
 pub mod notes;
+pub mod open_problems;
 pub mod rollup;
 pub mod scans;
 pub mod session;

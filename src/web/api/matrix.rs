@@ -3,10 +3,10 @@ use axum::response::{IntoResponse, Response};
 use isacov_core::model::{Counts, Labels, ReportId};
 use isacov_core::summary::matrix::{self, CellStatus};
 use isacov_core::triage::rows::Standing;
+use isacov_views::json::Observed;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::value::Observed;
 use crate::web::Result;
 use crate::web::paging::Page;
 use crate::web::viewing::Viewing;

@@ -1,6 +1,5 @@
 //! `/api/v1`. Every serialised name here is stable: add freely, but rename and drop nothing.
 
-mod advice;
 mod comparison;
 mod divergences;
 mod fleet;
@@ -10,7 +9,6 @@ mod issues;
 mod kernels;
 mod lcov;
 mod leaks;
-mod location;
 mod matrix;
 mod methods;
 mod openapi;
@@ -20,7 +18,6 @@ mod route;
 mod table;
 mod tokens;
 mod upload;
-mod value;
 mod worklist;
 mod write;
 

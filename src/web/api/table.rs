@@ -10,6 +10,7 @@ use isacov_core::model::{Mode, Outcome, Role};
 use isacov_core::summary;
 use isacov_core::triage::rows::Standing;
 use isacov_core::triage::{flake_pattern, never_ran};
+use isacov_views::json;
 use serde_json::{Map, Value};
 
 use super::route::{Parameter, Route, parameter};
@@ -19,7 +20,7 @@ use super::{
 };
 use crate::web::paging::Page;
 use crate::web::viewing::Format;
-use crate::web::{App, badge};
+use crate::web::{App, badge, feed};
 
 const SELECTION: &[Parameter] = &[
     parameter::<String>("commit", "A commit, or a unique prefix of one"),
@@ -158,7 +159,7 @@ fn results() -> Vec<Route> {
             .gives_text("text/markdown")
             .gives_text("text/csv"),
         list("/divergences", divergences::divergences, "Tests on which targets disagree")
-            .gives::<Page<divergences::DivergenceItem>>(),
+            .gives::<Page<json::DivergenceItem>>(),
         list("/incidents", incidents::incidents, "Tests that share a cause")
             .gives::<Page<incidents::IncidentItem>>(),
         list("/flakes", incidents::flakes, "Tests that both pass and fail on one target")
@@ -228,20 +229,22 @@ fn coverage() -> Vec<Route> {
             parameter::<String>("binary", "Only the leaks in this binary"),
             parameter::<String>("feature", "Only the leaks of this feature"),
         ])
-        .gives::<Page<leaks::LeakItem>>(),
+        .gives::<Page<json::LeakItem>>(),
         list("/features", kernels::features, "Each feature's verdict")
-            .gives::<Page<kernels::FeatureItem>>(),
+            .gives::<Page<json::FeatureItem>>(),
         list("/methods", methods::methods, "Each feature of each method that a JIT compiled")
             .with(&[
                 parameter::<String>("feature", "Only these features, separated by commas"),
                 parameter::<isacov_core::model::JitState>("state", "Only those in this state"),
             ])
-            .gives::<Page<methods::MethodItem>>(),
+            .gives::<Page<json::MethodItem>>(),
         list("/trend", kernels::trend, "Kernels by verdict at each commit")
             .gives::<kernels::TrendAnswer>(),
         in_project(Method::GET, "/badge.svg", badge::badge, "A badge of the kernels' verdicts")
             .with(SELECTION)
             .gives_text("image/svg+xml"),
+        in_project(Method::GET, "/events.atom", feed::feed, "What was new on the default branch")
+            .gives_text(feed::MEDIA_TYPE),
         list("/vacuous", gaps::vacuous, "Passes that did not run what they claim")
             .gives::<gaps::VacuousAnswer>(),
         list("/never-ran", gaps::never_ran, "Tests that ran nowhere")

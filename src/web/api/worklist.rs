@@ -1,12 +1,11 @@
 use axum::Json;
 use axum::response::{IntoResponse, Response};
-use isacov_core::model::Condition;
 use isacov_core::render;
 use isacov_core::summary::worklist::{Item, Kind, Subject};
+use isacov_views::json::WorklistItem;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::advice::Step;
 use crate::web::Result;
 use crate::web::paging::Page;
 use crate::web::viewing::{self, Viewing};
@@ -20,19 +19,6 @@ pub struct WorklistAnswer<'a> {
     warnings: Vec<String>,
 }
 
-#[derive(Serialize, JsonSchema)]
-struct WorklistItem<'a> {
-    kind: Kind,
-    /// How many leaks, kernels, tests, issues or targets it is about.
-    count: usize,
-    text: String,
-    /// The condition under which its tests fail.
-    when: Option<&'a Condition>,
-    /// The page with the details.
-    url: String,
-    steps: Vec<Step>,
-}
-
 pub async fn worklist(viewing: Viewing) -> Result<Response> {
     let Viewing { app, view, visitor, links, params, .. } = &viewing;
     let worklist = app.service.worklist(view).await?;
@@ -43,16 +29,12 @@ pub async fn worklist(viewing: Viewing) -> Result<Response> {
     let kind = params.value::<Kind>("kind")?;
     let is_wanted =
         |item: &&Item| kind.is_none_or(|kind| kind == item.kind) && search.finds(&item.to_string());
-    let page = viewing.page(worklist.items.iter().filter(is_wanted)).map(|item| WorklistItem {
-        kind: item.kind,
-        count: item.count,
-        text: item.to_string(),
-        when: item.when.as_ref(),
-        url: match &item.subject {
+    let page = viewing.page(worklist.items.iter().filter(is_wanted)).map(|item| {
+        let url = match &item.subject {
             Subject::Issue { url } => url.clone(),
             _ => format!("{}{}", visitor.origin, links.worklist_item(item)),
-        },
-        steps: item.advice.iter().map(Step::from).collect(),
+        };
+        WorklistItem::new(item, url)
     });
     let summary = render::worklist::totals(&worklist.totals);
     Ok(Json(WorklistAnswer { page, summary, warnings: viewing.warnings() }).into_response())

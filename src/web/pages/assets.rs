@@ -4,11 +4,12 @@ use axum::extract::Path;
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use isacov_core::model::digest_json;
+use isacov_views::html::{ICON, STYLESHEET};
 
 const FILES: [(&str, &str, &str); 3] = [
-    ("isacov.css", "text/css; charset=utf-8", include_str!("../../../static/isacov.css")),
+    ("isacov.css", "text/css; charset=utf-8", STYLESHEET),
     ("isacov.js", "text/javascript; charset=utf-8", include_str!("../../../static/isacov.js")),
-    ("icon.svg", "image/svg+xml", include_str!("../../../static/icon.svg")),
+    ("icon.svg", "image/svg+xml", ICON),
 ];
 
 /// A hash that goes in each file's URL, so that browsers may cache the files until they change.

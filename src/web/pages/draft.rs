@@ -8,10 +8,10 @@ use isacov_core::render::draft::Draft;
 use isacov_core::results::known::applies;
 use isacov_core::summary::matrix::Matrix;
 use isacov_core::triage::rows::split_suite;
+use isacov_views::html::cell::CellView;
 use itertools::Itertools;
 
 use super::frame::{Frame, Link, html};
-use super::matrix::CellView;
 use crate::service::{Filing, Subject, require};
 use crate::web::drafting::Drafted;
 use crate::web::params::Params;

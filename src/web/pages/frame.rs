@@ -2,7 +2,8 @@
 
 use askama::Template;
 use axum::response::{Html, IntoResponse, Response};
-use isacov_core::model::{GitRef, KnownIssue, Project, Role};
+use isacov_core::model::{GitRef, Project, Role};
+pub use isacov_views::Link;
 
 use super::assets;
 use crate::service::Error;
@@ -60,22 +61,6 @@ pub struct SelectionBar {
     pub markdown: String,
     /// A link to the current revision, if this view shows an older one.
     pub current: Option<String>,
-}
-
-#[derive(Clone)]
-pub struct Link {
-    pub text: String,
-    pub href: String,
-}
-
-impl Link {
-    pub fn new(text: impl ToString, href: String) -> Self {
-        Self { text: text.to_string(), href }
-    }
-
-    pub fn to_issue(url: &str) -> Self {
-        Self::new(KnownIssue::short_name(url), url.to_owned())
-    }
 }
 
 impl Frame {
@@ -146,6 +131,14 @@ impl Frame {
             ..Self::in_project(visitor, &view.project, links, tab, title)
         }
     }
+}
+
+/// A page that is all one part.
+#[derive(Template)]
+#[template(path = "framed.html")]
+pub struct Framed<T: Template> {
+    pub frame: Frame,
+    pub content: T,
 }
 
 pub struct Pager {

@@ -2,7 +2,6 @@
 
 mod actions;
 pub mod assets;
-mod block_bar;
 mod comparison;
 mod draft;
 mod fleet;
@@ -13,7 +12,6 @@ mod kernels;
 mod leaks;
 mod matrix;
 mod never_ran;
-mod place;
 mod problem;
 mod projects;
 mod reports;
@@ -52,6 +50,7 @@ pub fn routes() -> Router<App> {
         .route("/p/{project}/never-ran", get(never_ran::page))
         .route("/p/{project}/compare", get(comparison::page))
         .route("/p/{project}/badge.svg", get(super::badge::badge))
+        .route("/p/{project}/events.atom", get(super::feed::feed))
         .route("/p/{project}/flakes", get(issues::flakes))
         .route("/p/{project}/issues", get(issues::known))
         .route("/p/{project}/issues/{id}/forget", needs(Triage, post(issues::forget)))

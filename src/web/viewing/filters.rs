@@ -1,7 +1,6 @@
 //! The filters of each list, which the API and the pages read from the same query parameters.
 
 use isacov_core::coverage::methods::{MethodCoverage, methods};
-use isacov_core::coverage::{Coverage, KernelCoverage, Reason, Verdict};
 use isacov_core::isa::FeatureSet;
 use isacov_core::model::{Glob, JitState, KnownIssue};
 use isacov_core::results::histograms::EvidenceByReport;
@@ -12,6 +11,7 @@ use isacov_core::triage::issue_state::State;
 use isacov_core::triage::leaks::FoundLeak;
 use isacov_core::triage::never_ran::{self, NeverRan};
 use isacov_core::triage::rows::{Row, Standing, split_suite};
+use isacov_views::KernelFilter;
 use itertools::Itertools;
 
 use super::Viewing;
@@ -51,40 +51,23 @@ impl Viewing {
         })))
     }
 
-    /// Returns the kernels that `q`, `verdict`, `reason`, `feature`, `stale`, `older_code`,
-    /// `partly_run`, `group` and `external` ask for.
-    pub fn kernels<'a>(&self, coverage: &'a Coverage) -> Result<Vec<&'a KernelCoverage>> {
+    /// Reads `q`, `verdict`, `reason`, `feature`, `stale`, `older_code`, `partly_run`, `group` and
+    /// `external`.
+    pub fn kernel_filter(&self) -> Result<KernelFilter> {
         let params = &self.params;
-        let verdicts: Vec<Verdict> = params
-            .list("verdict")
-            .iter()
-            .map(|word| word.parse())
-            .try_collect()
-            .map_err(|why| bad("verdict", why))?;
-        let (reason, stale) = (params.value::<Reason>("reason")?, params.value::<bool>("stale")?);
-        let older_code = params.value::<bool>("older_code")?;
-        let partly_run = params.value::<bool>("partly_run")?;
-        let (group, is_external) = (params.get("group"), params.value::<bool>("external")?);
-        let (search, features) = (params.search(), FeatureSet::named(params.list("feature")));
-        let has_feature = |kernel_coverage: &KernelCoverage| {
-            let kernel = kernel_coverage.kernel();
-            let sets = [&kernel.requires, &kernel.uses];
-            features.is_empty()
-                || sets.into_iter().flatten().flatten().any(|feature| features.contains(feature))
-        };
-        let is_wanted = |kernel_coverage: &&KernelCoverage| {
-            let kernel = kernel_coverage.kernel();
-            (verdicts.is_empty() || verdicts.contains(&kernel_coverage.details.verdict))
-                && (reason.is_none() || reason == kernel_coverage.details.reason)
-                && stale.is_none_or(|stale| stale == kernel_coverage.details.stale)
-                && older_code.is_none_or(|older_code| older_code == kernel_coverage.is_older_code())
-                && partly_run.is_none_or(|wanted| wanted == kernel_coverage.partly_run().is_some())
-                && is_external.is_none_or(|is_external| is_external == kernel.location.is_external)
-                && group.is_none_or(|group| group == kernel.group().name)
-                && search.finds(&kernel.name)
-                && has_feature(kernel_coverage)
-        };
-        Ok(coverage.kernels.iter().filter(is_wanted).collect())
+        let verdicts = params.list("verdict").iter().map(|word| word.parse()).try_collect();
+        Ok(KernelFilter {
+            verdicts: verdicts.map_err(|why| bad("verdict", why))?,
+            reason: params.value("reason")?,
+            features: FeatureSet::named(params.list("feature")),
+            stale: params.value("stale")?,
+            older_code: params.value("older_code")?,
+            partly_run: params.value("partly_run")?,
+            group: params.value("group")?,
+            is_external: params.value("external")?,
+            search: params.value("q")?,
+            ..KernelFilter::default()
+        })
     }
 
     /// Returns the methods of JITs that `q`, `feature` and `state` ask for.

@@ -22,12 +22,13 @@ const CORE_ORDER: [&str; 10] = [
 ];
 
 /// Each folder of the server, with those that it may use.
-const SERVER_LAYERS: [(&str, &[&str]); 5] = [
+const SERVER_LAYERS: [(&str, &[&str]); 6] = [
     ("store", &[]),
     ("tracker", &[]),
-    ("service", &["store", "tracker"]),
+    ("webhook", &[]),
+    ("service", &["store", "tracker", "webhook"]),
     ("web", &["service", "tracker"]),
-    ("cli", &["web", "service", "store", "tracker"]),
+    ("cli", &["web", "service", "store", "tracker", "webhook"]),
 ];
 
 /// Paths that only these folders of the server may mention.
@@ -80,7 +81,8 @@ fn assert_none(violations: Vec<String>) {
 
 #[test]
 fn no_crate_has_an_import_cycle() {
-    let folders = ["crates/core/src", "crates/probe/src", "crates/client/src", "src"];
+    let folders =
+        ["crates/core/src", "crates/probe/src", "crates/views/src", "crates/client/src", "src"];
     let cycles = folders.iter().flat_map(|folder| {
         read(folder).cycles().into_iter().map(move |cycle| format!("{folder}: {cycle}"))
     });
@@ -93,6 +95,12 @@ fn the_core_is_pure_and_its_folders_are_in_order() {
     let rank = |folder: &str| CORE_ORDER.iter().position(|known| *known == folder).expect(folder);
     assert_none(forbidden_imports(&core, |user, used| rank(used) < rank(user)));
     assert_none(NOT_IN_CORE.iter().flat_map(|name| mentions(&core, name, &[])).collect());
+}
+
+#[test]
+fn the_views_are_pure_too() {
+    let views = read("crates/views/src");
+    assert_none(NOT_IN_CORE.iter().flat_map(|name| mentions(&views, name, &[])).collect());
 }
 
 #[test]

@@ -80,8 +80,8 @@ fn profiled_addresses(profile: &str, file: &str) -> BTreeSet<u64> {
 }
 
 /// Checks each instruction of each kernel that `command` enters in `lib`, and prints a row of the
-/// table in `docs/probe.md`.
-fn equals_callgrind(lab: &Lab, setup: &str, command: &str) {
+/// table in `docs/probe.md`. Returns the percentage that ran, in shared code, with no kernel credited.
+fn compare_with_callgrind(lab: &Lab, setup: &str, command: &str) -> f64 {
     lab.run(setup);
     let callgrind = "valgrind -q --tool=callgrind --dump-instr=yes --callgrind-out-file=profile \
                      --compress-pos=no --compress-strings=no";
@@ -114,7 +114,6 @@ fn equals_callgrind(lab: &Lab, setup: &str, command: &str) {
     let (run_by_others, wrong): (Vec<_>, Vec<_>) =
         differing.partition(|(at, (_, is_shared))| *is_shared && profiled.contains(at));
     assert!(wrong.is_empty(), "{wrong:x?}");
-    assert!(100 * run_by_others.len() < instructions.len(), "{run_by_others:x?}");
     assert_eq!(lab.trace("--binary lib --callgrind profile").hits(), report.hits());
     assert!(ran.len() > 20 && ran.len() < blocks.len());
     let (kernels, blocks, instructions) = (entered.len(), blocks.len(), instructions.len());
@@ -123,6 +122,7 @@ fn equals_callgrind(lab: &Lab, setup: &str, command: &str) {
         ran.len(),
         run_by_others.len()
     );
+    100.0 * run_by_others.len() as f64 / instructions as f64
 }
 
 #[test]
@@ -131,7 +131,7 @@ fn openblas_runs_the_blocks_that_callgrind_sees() {
     let lab = Lab::new().with("OPENBLAS_CORETYPE", "HASWELL").with("OPENBLAS_NUM_THREADS", "1");
     let setup = "cc $FLAGS -DSIZE=61 $C/blas.c -lopenblas -o blas
                  ln -s $(cc -print-file-name=libopenblas.so) lib";
-    equals_callgrind(&lab, setup, "./blas");
+    assert_eq!(compare_with_callgrind(&lab, setup, "./blas"), 0.0);
 }
 
 /// Its assembly is stripped, shares code between kernels, and jumps through tables.
@@ -143,7 +143,7 @@ fn dav1d_runs_the_blocks_that_callgrind_sees() {
          ln -s $(cc -print-file-name=libdav1d.so) lib"
     );
     let command = "dav1d -q --cpumask avx2 --threads 1 -i clip.ivf --muxer md5 -o -";
-    equals_callgrind(&Lab::new(), &setup, command);
+    assert!(compare_with_callgrind(&Lab::new(), &setup, command) < 1.0);
 }
 
 #[test]
@@ -151,7 +151,24 @@ fn dav1d_runs_the_blocks_that_callgrind_sees() {
 fn libjpeg_turbo_runs_the_blocks_that_callgrind_sees() {
     let setup = "ln -s $(ldd /usr/bin/cjpeg | awk '/libjpeg/ { print $3 }') lib
         { echo 'P6 187 125 255'; seq 99999 | head -c 70125; } >image.ppm";
-    equals_callgrind(&Lab::new(), setup, "cjpeg image.ppm");
+    assert_eq!(compare_with_callgrind(&Lab::new(), setup, "cjpeg image.ppm"), 0.0);
+}
+
+#[test]
+#[ignore = "needs libwebp and valgrind"]
+fn libwebp_runs_the_blocks_that_callgrind_sees() {
+    let setup = "ln -s $(ldd /usr/bin/cwebp | awk '/libwebp.so/ { print $3 }') lib
+        { echo 'P6 187 125 255'; seq 99999 | head -c 70125; } >image.ppm";
+    let command = "/usr/bin/cwebp -quiet image.ppm -o -";
+    assert_eq!(compare_with_callgrind(&Lab::new(), setup, command), 0.0);
+}
+
+#[test]
+#[ignore = "needs libsodium and valgrind"]
+fn libsodium_runs_the_blocks_that_callgrind_sees() {
+    let setup = "cc $FLAGS $C/sodium.c -lsodium -o sodium
+                 ln -s $(cc -print-file-name=libsodium.so) lib";
+    assert_eq!(compare_with_callgrind(&Lab::new(), setup, "./sodium"), 0.0);
 }
 
 /// Compares the lines of each of `builds` with those that a GCC's own gcov counts.
@@ -401,6 +418,7 @@ fn show_marks_what_no_trace_ran() {
     {
         assert_holds(&shown, part);
     }
+    assert_holds(show("32.json cut.json"), "more may have: some traces are incomplete");
     let shown = show("old.json");
     assert!(shown.contains("not measured") && !shown.contains("not run"), "{shown}");
     assert_holds(lab.messages(2, "isacov show tails sum_avx2 --trace absent"), "absent: ");

@@ -2,9 +2,11 @@
 
 #![cfg(all(target_os = "linux", target_arch = "x86_64"))]
 
+mod action;
 mod advice;
 mod apx;
 mod arches;
+mod arm_vm;
 mod blocks;
 mod cargo;
 mod gate;
@@ -17,6 +19,8 @@ mod lines;
 mod mask;
 mod numpy;
 mod oracle;
+mod packages;
+mod pdb;
 mod per_test;
 mod processes;
 mod qemu;
@@ -26,7 +30,9 @@ mod source;
 mod sweep;
 mod toolchains;
 mod trace;
+mod tutorial;
 mod watch;
+mod windows;
 
 use std::fs;
 use std::path::Path;

@@ -48,6 +48,24 @@ fn a_sweep_runs_one_level_for_each_kernel_and_explains_a_failure() {
 }
 
 #[test]
+fn a_sweep_ends_with_the_report_on_its_files() {
+    let lab = built();
+    let printed = lab.messages(
+        1,
+        "isacov sweep -o out --label os=linux --json a.json --html a.html -- ./levels avx2",
+    );
+    let reported = lab.run("isacov report out --json b.json");
+    let (_, findings) = reported.split_once("\n\n").unwrap();
+    assert_holds(printed, findings);
+    let [swept, read] = ["a.json", "b.json"].map(|file| lab.report(file).0);
+    for list in ["worklist", "divergences"] {
+        assert_eq!(swept[list], read[list]);
+    }
+    assert_eq!(swept["divergences"][0]["suspects"], json!(["twice_avx2"]));
+    assert_holds(fs::read_to_string(lab.path("a.html")).unwrap(), "<h2>Suspects</h2>");
+}
+
+#[test]
 fn a_sweep_keeps_to_the_baseline_and_passes_on_the_flags_of_a_trace() {
     let lab = built();
     let text =
@@ -107,6 +125,7 @@ fn bad_flags_cost_no_run() {
         ("--upload", "name the server"),
         ("--results '[x'", "not a valid glob"),
         ("--binary missing", "missing"),
+        ("--html /dev/null/out/a.html", "cannot write"),
         ("-o /dev/null/out", "cannot write in"),
     ] {
         assert_holds(lab.messages(2, &format!("isacov sweep {flags} -- touch ran")), why);

@@ -1,4 +1,4 @@
-//! A GitHub that keeps issues, and can be told to fail.
+//! A GitHub that keeps issues and one pull request, and can be told to fail.
 
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
@@ -11,12 +11,14 @@ use axum::routing::get;
 use axum::{Json, Router};
 use serde_json::{Value, json};
 
+use super::pull_request::PullRequest;
 use super::system::{Mock, eventually};
 use super::{Server, TOKEN};
 
 pub struct FakeGitHub {
     mock: Mock,
     world: Shared,
+    pub pull_request: PullRequest,
 }
 
 type Shared = Arc<Mutex<World>>;
@@ -48,7 +50,9 @@ impl FakeGitHub {
                     world.lock().unwrap().form_was_opened = true
                 }),
             );
-        Self { mock: Mock::serve(routes.with_state(world.clone())), world }
+        let pull_request = PullRequest::default();
+        let routes = routes.with_state(world.clone()).merge(pull_request.on_github());
+        Self { mock: Mock::serve(routes), world, pull_request }
     }
 
     pub fn url(&self) -> &str {

@@ -1,6 +1,7 @@
 pub mod browser;
 pub mod github;
 pub mod postgres;
+pub mod pull_request;
 pub mod server;
 pub mod system;
 

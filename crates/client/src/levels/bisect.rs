@@ -15,6 +15,7 @@ use serde::Serialize;
 
 use super::flags::TraceFlags;
 use super::runner::{Interrupted, Runner, ending};
+use crate::platform::require_linux;
 use crate::scan::create;
 use crate::terminal::{print, printable};
 
@@ -51,6 +52,7 @@ struct Search {
 
 impl Bisect {
     pub fn run(self) -> Result<ExitCode> {
+        require_linux("bisect")?;
         let runner = Runner::new(self.trace, self.command)?;
         let output = self.output.as_deref().map(create).transpose()?;
         let mut search = Search { runner, trials: Vec::new(), entered: Vec::new() };

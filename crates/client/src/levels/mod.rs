@@ -2,6 +2,7 @@
 
 mod bisect;
 mod flags;
+mod lengths;
 mod results;
 mod runner;
 mod summary;

@@ -11,9 +11,9 @@ use anyhow::{Context, Result, anyhow, ensure};
 use isacov_core::coverage::sweep::next_level;
 use isacov_core::formats::{self, Part};
 use isacov_core::isa::{
-    Arch, FeatureSet, HostLevel, LEVEL_LABEL, LevelRange, MaskLevel, masked_features,
+    FeatureSet, HostLevel, LEVEL_LABEL, LevelRange, MaskLevel, masked_features,
 };
-use isacov_core::model::{Labels, PartialEnvelope, Report, ScanSummary, limits};
+use isacov_core::model::{PartialEnvelope, Report, ScanSummary, limits};
 use isacov_core::summary::standalone::Standalone;
 use isacov_probe::host;
 use isacov_probe::trace::interrupt;
@@ -21,6 +21,7 @@ use jiff::Timestamp;
 use tempfile::TempDir;
 
 use super::flags::TraceFlags;
+use super::lengths::Lengths;
 
 #[derive(Debug, thiserror::Error)]
 #[error("interrupted by signal {0}")]
@@ -39,10 +40,11 @@ pub struct Runner {
     host: FeatureSet,
     /// The highest level: the host, less what `--as` and `--disable` hide.
     pub top: MaskLevel,
+    pub lengths: Lengths,
     pub allow_leaks: bool,
     scratch: TempDir,
     /// The levels whose reports were [kept](Self::keep), and those reports.
-    tried: Vec<HostLevel>,
+    pub tried: Vec<HostLevel>,
     pub reports: Standalone,
 }
 
@@ -56,22 +58,23 @@ pub struct Run {
 impl Runner {
     pub fn new(mut flags: TraceFlags, command: Vec<OsString>) -> Result<Self> {
         let machine = host::describe();
-        ensure!(
-            cfg!(target_os = "linux") && machine.arch == Some(Arch::X86_64),
-            "masking CPUID needs Linux on x86-64"
-        );
+        let arch = machine.arch.filter(|arch| cfg!(target_os = "linux") && arch.can_be_masked());
+        let arch = arch.context("masking features needs Linux on x86-64 or AArch64")?;
         let top = MaskLevel {
             base: flags.take("as").pop().map(|name| name.parse()).transpose()?,
             disable: FeatureSet::switched_off(flags.take("disable")).roots(),
+            ..MaskLevel::default()
         };
+        let lengths = Lengths::take_from(&mut flags)?;
         let allow_leaks = flags.has("allow-leaks");
         flags.take("allow-leaks");
         interrupt::catch()?;
         Ok(Self {
             flags,
             command,
-            host: machine.features.unwrap_or_default().on(&Arch::X86_64),
+            host: machine.features.unwrap_or_default().on(&arch),
             top,
+            lengths,
             allow_leaks,
             scratch: tempfile::tempdir().context("cannot make a temporary folder")?,
             tried: Vec::new(),
@@ -82,7 +85,9 @@ impl Runner {
     /// Fails if this machine cannot run a level.
     pub fn level(&self, mask: MaskLevel) -> Result<HostLevel> {
         masked_features(&self.host, mask.base.as_ref(), &mask.disable)?;
-        Ok(HostLevel { features: mask.features_on(&self.host), mask })
+        let level = HostLevel { features: mask.features_on(&self.host), mask };
+        self.lengths.check(&level)?;
+        Ok(level)
     }
 
     /// Runs the command, and copies its standard output to `output`.
@@ -97,7 +102,7 @@ impl Runner {
             .args(["trace", "--no-summary", "--allow-leaks", "-o"])
             .arg(&path)
             .args(self.flags.words())
-            .args(level.flags())
+            .args(self.lengths.with_stated(level, &self.host).flags())
             .arg("--")
             .args(&self.command)
             // Only the first run would get the input, and so differ from the others.
@@ -116,10 +121,15 @@ impl Runner {
     }
 
     /// Adds a level's report to those from which the next levels are chosen.
-    pub fn keep(&mut self, level: &HostLevel, Part { envelope, contents, .. }: Part) -> Result<()> {
+    pub fn keep(
+        &mut self,
+        level: &HostLevel,
+        Part { mut envelope, contents, warnings, .. }: Part,
+    ) -> Result<()> {
+        envelope.labels.insert(LEVEL_LABEL.to_owned(), level.mask.to_string());
         let envelope = PartialEnvelope {
             commit: Some("local".to_owned()),
-            labels: Labels::from_iter([(LEVEL_LABEL, level.mask.to_string())]),
+            labels: envelope.labels,
             machine: envelope.machine,
             mode: envelope.mode,
             emulator: envelope.emulator,
@@ -128,7 +138,8 @@ impl Runner {
         };
         let envelope =
             envelope.complete(Timestamp::now(), &mut Vec::new()).map_err(|why| anyhow!(why))?;
-        self.reports.add(Report { envelope, contents });
+        let file = format!("{}.json", level.mask);
+        self.reports.add_report(file, Report { envelope, contents }, warnings);
         self.tried.push(level.clone());
         Ok(())
     }

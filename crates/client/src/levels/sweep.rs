@@ -6,6 +6,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use isacov_core::coverage::executions;
+use isacov_core::coverage::sweep::next_length;
 use isacov_core::formats::{self, Part};
 use isacov_core::isa::{HostLevel, LEVEL_LABEL, MaskLevel};
 use isacov_core::model::{Histogram, Kernel, Outcome, PartialEnvelope};
@@ -16,6 +17,8 @@ use super::flags::TraceFlags;
 use super::results::ResultFiles;
 use super::runner::{Interrupted, Runner};
 use super::summary::{self, Finished};
+use crate::platform::require_linux;
+use crate::report::{Outputs, analyse};
 use crate::scan::create;
 use crate::terminal::{printable, warn};
 use crate::trace::Expectation;
@@ -23,7 +26,9 @@ use crate::upload::{self, Destination, JobFlags, Uploader};
 
 /// Run a test command at each ISA level that some kernel needs, on this machine and at native speed.
 ///
-/// It ends with the kernels that each level reached, the tests that differ between levels, the
+/// On AArch64, a level that runs SVE or SME kernels is repeated at each vector length.
+///
+/// It ends as `report` does: with the kernels that each level reached, the tests that differ, the
 /// leaks, and what is left. It exits with 1 if a run failed or leaked. --as and --disable lower
 /// the highest level, and --expect is met by any level.
 #[derive(clap::Args)]
@@ -46,6 +51,8 @@ pub struct Sweep {
     #[command(flatten)]
     trace: TraceFlags,
     #[command(flatten)]
+    outputs: Outputs,
+    #[command(flatten)]
     job: JobFlags,
     #[command(flatten)]
     destination: Destination,
@@ -63,6 +70,7 @@ struct Progress {
 
 impl Sweep {
     pub fn run(mut self) -> Result<ExitCode> {
+        require_linux("sweep")?;
         let expectations = self.trace.take("expect").into_iter().map(|text| text.parse());
         let expectations: Vec<Expectation> =
             expectations.try_collect().map_err(|why: String| anyhow!(why))?;
@@ -73,6 +81,8 @@ impl Sweep {
         // Bad flags must not cost the runs.
         let stated = self.job.stated()?;
         ensure!(!stated.labels.contains_key(LEVEL_LABEL), "a sweep sets the label `as` itself");
+        ensure!(!self.outputs.use_stdout(), "standard output is the command's; name a file");
+        self.outputs.prepare()?;
         let uploader = if self.upload { self.destination.open()? } else { None };
         if uploader.is_some() {
             let mut report = Part::default();
@@ -96,11 +106,13 @@ impl Sweep {
         if !sweep.finished.is_empty() {
             sweep.warn_of_other_reports();
             let is_chosen = levels.is_empty() && outcome.is_ok();
-            let text = summary::describe(&sweep.runner, &sweep.finished, is_chosen);
+            let analysis = analyse(&sweep.runner.reports);
+            let text = summary::describe(&sweep.runner, &analysis, &sweep.finished, is_chosen);
             _ = write!(io::stderr(), "\n{text}");
             if let Some(folder) = &self.output {
                 _ = writeln!(io::stderr(), "The reports are in {}.", folder.display());
             }
+            self.outputs.write(&analysis)?;
         }
         uploaded?;
         if let Err(error) = outcome {
@@ -108,9 +120,8 @@ impl Sweep {
             _ = writeln!(io::stderr(), "isacov: {interrupted}; only finished levels are kept");
             return Ok(interrupted.exit_code().into());
         }
-        let has_failed = |level: &Finished| {
-            level.has_failed() || (!level.leaks.is_empty() && !sweep.runner.allow_leaks)
-        };
+        let has_failed =
+            |level: &Finished| level.has_failed() || (level.has_leaks && !sweep.runner.allow_leaks);
         let is_good = sweep.meets(&expectations)? && !sweep.finished.iter().any(has_failed);
         Ok(if is_good { ExitCode::SUCCESS } else { ExitCode::FAILURE })
     }
@@ -123,6 +134,13 @@ impl Progress {
         }
         self.run(&self.runner.level(self.runner.top.clone())?)?;
         while let Some(level) = self.runner.next_level() {
+            self.run(&level)?;
+        }
+        let others = self.runner.lengths.others();
+        while !others.0.is_empty()
+            && let Some(level) =
+                next_length(&self.runner.reports.coverage(), &others, &self.runner.tried)
+        {
             self.run(&level)?;
         }
         Ok(())
@@ -151,9 +169,9 @@ impl Progress {
         let mut file = BufWriter::new(create(&self.path(&name))?);
         formats::write(&report, &mut file)?;
         file.flush()?;
-        let (counts, leaks) = (report.contents.counts(), report.contents.leaks.clone());
+        let (counts, has_leaks) = (report.contents.counts(), !report.contents.leaks.is_empty());
         self.runner.keep(level, report)?;
-        self.finished.push(Finished { name, status: run.status, counts, leaks });
+        self.finished.push(Finished { name, status: run.status, counts, has_leaks });
         Ok(())
     }
 

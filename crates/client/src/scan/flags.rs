@@ -31,7 +31,7 @@ pub struct Flags {
     /// Leave out the blocks and lines inside kernels.
     #[arg(long)]
     no_blocks: bool,
-    /// Where separate debug files are, if not beside their binaries.
+    /// Where separate debug files and PDBs are, if not beside their binaries.
     #[arg(long, value_name = "FOLDER", default_value = "/usr/lib/debug")]
     debug_dir: PathBuf,
     /// Where scans are kept [default: isacov, in the user's folder for caches]

@@ -16,13 +16,14 @@ use isacov_probe::scan::{Binary, Options};
 use itertools::Itertools;
 pub use report::report;
 
+use crate::paths;
 use crate::table::Table;
 use crate::terminal::{print, printable, warn};
 
 /// List the kernels in programs and libraries, with the features that each uses.
 #[derive(clap::Args)]
 pub struct Scan {
-    /// ELF, PE or Mach-O files.
+    /// ELF, PE or Mach-O files, or globs.
     #[arg(value_name = "BINARY", required = true)]
     paths: Vec<PathBuf>,
     /// Write a report for `isacov upload`, and print only the totals.
@@ -43,7 +44,7 @@ pub fn create(path: &Path) -> Result<File> {
 
 impl Scan {
     pub fn run(self) -> Result<()> {
-        let binaries = self.flags.scan(&self.paths)?;
+        let binaries = self.flags.scan(&paths::expand(&self.paths)?)?;
         let mut report = report(&binaries, &self.flags.options());
         report.warnings.iter().for_each(|warning| warn(warning));
         if let Some(path) = &self.output {

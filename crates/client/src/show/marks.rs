@@ -21,8 +21,11 @@ impl Coverage {
     pub(super) fn totals(&self) -> Vec<(&'static str, String)> {
         let mut rows = Vec::new();
         if let Some(executed) = &self.executed {
-            let caveat =
-                if self.has_misses { "" } else { ", and more may have: no trace is complete" };
+            let caveat = match (self.has_misses, self.has_incomplete) {
+                (true, false) => "",
+                (true, true) => ", and more may have: some traces are incomplete",
+                (false, _) => ", and more may have: no trace is complete",
+            };
             let blocks = format!("{} of {} ran{caveat}", executed.len(), self.table.blocks.len());
             rows.push(("blocks", blocks));
             let lines = self.table.lines.values().flat_map(BTreeMap::values);

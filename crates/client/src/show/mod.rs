@@ -12,6 +12,7 @@ use itertools::Itertools;
 use marks::mark;
 use traces::{Coverage, Trace};
 
+use crate::paths;
 use crate::scan::Flags;
 use crate::terminal::{print, printable};
 
@@ -41,7 +42,8 @@ impl Show {
             self.kernel
         );
         let arch = &binary.scan.arch;
-        let traces: Vec<_> = self.traces.iter().map(|path| Trace::read(path)).try_collect()?;
+        let traces: Vec<_> =
+            paths::expand(&self.traces)?.iter().map(|path| Trace::read(path)).try_collect()?;
         let mut lines = Vec::new();
         for (kernel, listings) in
             kernels.iter().zip(binary.disassemble(&kernels, &self.flags.options())?)

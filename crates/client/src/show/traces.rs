@@ -54,13 +54,21 @@ pub struct Coverage {
     pub executed: Option<BlockSet>,
     /// Whether a complete trace shows that the other blocks did not run.
     pub has_misses: bool,
+    /// Whether an incomplete trace may have run them all the same.
+    pub has_incomplete: bool,
     /// The files that say nothing, each with the reason.
     pub left_out: Vec<String>,
 }
 
 impl Coverage {
     pub fn of(name: &str, table: BlockTable, traces: &[Trace]) -> Self {
-        let mut coverage = Self { table, executed: None, has_misses: false, left_out: Vec::new() };
+        let mut coverage = Self {
+            table,
+            executed: None,
+            has_misses: false,
+            has_incomplete: false,
+            left_out: Vec::new(),
+        };
         for trace in traces {
             match trace.histograms(name, &coverage.table) {
                 Ok(histograms) => histograms.into_iter().for_each(|it| coverage.add(name, it)),
@@ -78,6 +86,7 @@ impl Coverage {
             None => {}
         }
         self.has_misses |= histogram.lists_all_blocks();
+        self.has_incomplete |= !histogram.lists_all_blocks();
     }
 
     /// Returns the state of the code in some blocks.

@@ -26,7 +26,7 @@ pub fn describe(leaks: &[Leak]) -> String {
     }
     let rest = if leaks.len() > MAX_ROWS { " Only those that ran first are listed." } else { "" };
     format!(
-        "\n{table}{}: code executed a feature that CPUID had denied.{rest}\n",
+        "\n{table}{}: code executed a feature that the mask had hidden.{rest}\n",
         plural(leaks.len(), "leak")
     )
 }

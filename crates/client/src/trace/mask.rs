@@ -1,7 +1,7 @@
 //! The flags that hide features of the CPU from the command.
 
 use anyhow::{Result, ensure};
-use isacov_core::isa::{Arch, FeatureSet, MaskTarget, masked_features};
+use isacov_core::isa::{Arch, FeatureSet, MaskTarget, Scalable, VectorLengths, masked_features};
 use isacov_probe::scan::Cache;
 use isacov_probe::trace::{CpuidMask, MaskMethod};
 use isacov_probe::{host, trace};
@@ -11,12 +11,18 @@ use crate::scan::known_features;
 #[derive(clap::Args)]
 #[command(next_help_heading = "Masking")]
 pub struct MaskFlags {
-    /// Hide the features that this level or CPU lacks, such as x86-64-v3 or haswell.
+    /// Hide the features that this level or CPU lacks, such as x86-64-v3, haswell or neoverse-n1.
     #[arg(long = "as", value_name = "LEVEL|CPU", conflicts_with = "callgrind")]
     target: Option<MaskTarget>,
     /// Hide these features, and those that depend on them.
     #[arg(long, value_name = "F,…", value_parser = switched_off, conflicts_with = "callgrind")]
     disable: Vec<FeatureSet>,
+    /// On AArch64, run with SVE vectors of this length.
+    #[arg(long, value_name = "BITS", conflicts_with = "callgrind")]
+    vector_bits: Option<u32>,
+    /// The same for SME's streaming mode.
+    #[arg(long, value_name = "BITS", conflicts_with = "callgrind")]
+    streaming_vector_bits: Option<u32>,
     /// Do not exit with 1 when an instruction of a hidden feature executes.
     #[arg(long)]
     pub allow_leaks: bool,
@@ -42,7 +48,10 @@ impl MaskFlags {
             return Ok(None);
         }
         let machine = host::describe();
-        ensure!(machine.arch == Some(Arch::X86_64), "--as and --disable need an x86-64 machine");
+        ensure!(
+            machine.arch.as_ref().is_some_and(Arch::can_be_masked),
+            "--as and --disable need an x86-64 or AArch64 machine"
+        );
         let disable = self.disable.iter().flatten().cloned().collect();
         let features =
             masked_features(&machine.features.unwrap_or_default(), self.target.as_ref(), &disable)?;
@@ -57,5 +66,16 @@ impl MaskFlags {
             }
         };
         Ok((!features.is_empty()).then_some(CpuidMask { features, method, cache }))
+    }
+
+    /// Fails if this machine, without the `masked` features, lacks a length that the flags ask for.
+    pub fn vector_lengths(&self, masked: &FeatureSet) -> Result<VectorLengths> {
+        let wanted = Scalable::ALL.into_iter().zip([self.vector_bits, self.streaming_vector_bits]);
+        let wanted: VectorLengths = wanted.filter_map(|(kind, bits)| Some((kind, bits?))).collect();
+        if !wanted.is_empty() {
+            let features = host::describe().features.unwrap_or_default().difference(masked);
+            host::arm::vectors::offered().check(&wanted, &features)?;
+        }
+        Ok(wanted)
     }
 }

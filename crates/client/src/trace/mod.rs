@@ -15,6 +15,7 @@ use anyhow::{Context, Result};
 pub use expect::Expectation;
 use isacov_core::coverage::executions;
 use isacov_core::formats::{self, callgrind};
+use isacov_core::isa::VectorLengths;
 use isacov_core::model::{Glob, Mode, PartialEnvelope};
 use isacov_probe::trace::watch::{FilePattern, Watchlist};
 use isacov_probe::trace::{self, CpuidMask, Options, Record, Run};
@@ -23,6 +24,7 @@ use jiff::Timestamp;
 use mask::MaskFlags;
 use summary::Summary;
 
+use crate::platform::require_linux;
 use crate::scan;
 use crate::terminal::{printable, warn};
 
@@ -76,8 +78,12 @@ pub struct Trace {
 
 impl Trace {
     pub fn run(mut self) -> Result<ExitCode> {
+        if self.callgrind.is_empty() {
+            require_linux("trace")?;
+        }
         let mask = self.mask_flags.mask(self.flags.cache())?;
         self.flags.masked = mask.as_ref().map(|mask| mask.features.clone()).unwrap_or_default();
+        let lengths = self.mask_flags.vector_lengths(&self.flags.masked)?;
         let (globs, files): (Vec<_>, Vec<_>) =
             self.binaries.iter().cloned().partition(|path| FilePattern::is_glob(path));
         let globs: Vec<_> = globs.iter().map(|glob| glob.display().to_string()).collect();
@@ -91,7 +97,7 @@ impl Trace {
             .map(|path| scan::create(&expand_placeholder(path)))
             .transpose()?;
         let Run { tool, status, envelope } =
-            self.collect_evidence(mask, &mut watchlist, &mut record)?;
+            self.collect_evidence(mask, lengths, &mut watchlist, &mut record)?;
         let dependencies = watchlist.finish(&mut record);
 
         let tests = self.tests.as_ref().map(Glob::new);
@@ -145,6 +151,7 @@ impl Trace {
     fn collect_evidence(
         &self,
         mask: Option<CpuidMask>,
+        vector_lengths: VectorLengths,
         watchlist: &mut Watchlist,
         record: &mut Record,
     ) -> Result<Run> {
@@ -156,6 +163,7 @@ impl Trace {
                 allow_killed: self.allow_killed,
                 copies,
                 mask,
+                vector_lengths,
                 jit,
             };
             return trace::run(&self.command, &options, watchlist, record);

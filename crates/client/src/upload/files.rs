@@ -13,6 +13,7 @@ use itertools::Itertools;
 use walkdir::WalkDir;
 
 use super::progress::progress;
+use crate::paths::matching;
 use crate::terminal::warn;
 
 /// The extensions of result files. A build folder holds much else, which is not worth opening.
@@ -22,12 +23,17 @@ const EXTENSIONS: [&str; 12] =
 pub struct InputFile {
     pub path: PathBuf,
     /// Whether the file was found by searching a folder, and so need not be a result file.
-    is_from_folder: bool,
+    pub is_from_folder: bool,
 }
 
 /// Reads the parts of a report, each with its file's name. A job that `did_not_finish` may lack
 /// files, or leave empty ones.
 pub fn read(arguments: &[PathBuf], did_not_finish: bool) -> Result<Vec<(String, Part)>> {
+    read_found(find(arguments, did_not_finish)?, did_not_finish)
+}
+
+/// Expands `arguments`, each of which must lead to a file unless the job `did_not_finish`.
+pub fn find(arguments: &[PathBuf], did_not_finish: bool) -> Result<Vec<InputFile>> {
     let mut found = Vec::new();
     for argument in arguments {
         match expand(argument)? {
@@ -39,7 +45,7 @@ pub fn read(arguments: &[PathBuf], did_not_finish: bool) -> Result<Vec<(String, 
             _ => bail!("{}: no such file", argument.display()),
         }
     }
-    read_found(found, did_not_finish)
+    Ok(found)
 }
 
 pub fn read_found(mut found: Vec<InputFile>, did_not_finish: bool) -> Result<Vec<(String, Part)>> {
@@ -86,11 +92,10 @@ pub fn read_found(mut found: Vec<InputFile>, did_not_finish: bool) -> Result<Vec
 
 /// Lists the files that `glob` matches as tests that exist.
 pub fn list(glob: &str) -> Result<Part> {
-    let paths =
-        glob::glob(glob).with_context(|| format!("--list-tests {glob}: not a valid glob"))?;
     let mut part = Part::default();
-    for path in paths.filter_ok(|path| path.is_file()) {
-        part.contents.tests.push(path?.to_string_lossy().replace('\\', "/"));
+    for path in matching(glob.as_ref()).context("--list-tests")?.iter().filter(|it| it.is_file()) {
+        let path = path.strip_prefix(".").unwrap_or(path);
+        part.contents.tests.push(path.to_string_lossy().replace('\\', "/"));
     }
     if part.contents.tests.is_empty() {
         bail!("--list-tests {glob}: no file matches");
@@ -98,17 +103,10 @@ pub fn list(glob: &str) -> Result<Part> {
     Ok(part)
 }
 
-/// Expands a folder or a glob into files. Windows' shells leave globs to the program.
+/// Expands a folder or a glob into files.
 pub fn expand(argument: &Path) -> Result<Vec<InputFile>> {
-    let paths = match argument.to_str() {
-        _ if argument.exists() => vec![argument.to_owned()],
-        Some(pattern) => glob::glob(pattern)
-            .with_context(|| format!("{pattern}: not a valid glob"))?
-            .try_collect()?,
-        None => Vec::new(),
-    };
     let mut found = Vec::new();
-    for path in paths {
+    for path in matching(argument)? {
         if !path.is_dir() {
             found.push(InputFile { path, is_from_folder: false });
             continue;

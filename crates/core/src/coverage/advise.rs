@@ -121,7 +121,7 @@ pub fn for_failures(coverage: &Coverage, when: &Condition) -> Option<Advice> {
             && others.matches(&setup.header.envelope.dimensions())
     };
     let setup = coverage.fleet.live().filter(|_| !features.is_empty()).find(can_bisect)?;
-    let trace = trace_for(coverage, Some(&Arch::X86_64));
+    let trace = trace_for(coverage, setup.machine().arch.as_ref());
     Some(Advice::Bisect { job: setup.target().clone(), trace })
 }
 

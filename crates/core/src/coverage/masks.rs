@@ -1,4 +1,4 @@
-//! The steps that a machine of the fleet can take by masking CPUID.
+//! The steps that a machine of the fleet can take by masking its features.
 
 use super::command::Trace;
 use super::sweep::with_aes;
@@ -49,11 +49,11 @@ pub(super) fn second_chance(
     Some(Advice::Mask { level, job: setup.target().clone(), trace: trace.clone() })
 }
 
-/// Whether a setup has traced natively on x86-64. Only Linux can, and that is all a mask needs.
+/// Whether a setup has traced natively. Only Linux can, and that is all a mask needs.
 pub(super) fn can_mask(setup: &Setup) -> bool {
     let mut tools = setup.evidence.histogram_sets.keys().map(|key| key.tool.as_deref());
     setup.mode() == Mode::Native
-        && setup.machine().arch == Some(Arch::X86_64)
+        && setup.machine().arch.as_ref().is_some_and(Arch::can_be_masked)
         && tools.any(|tool| tool == Some("trace"))
 }
 

@@ -31,8 +31,8 @@ impl Coverage {
     }
 
     /// Gives each kernel its address, size, line and link.
-    pub fn locate(&mut self, reports: &[(Header, Layout)]) {
-        let by_id = reports.iter().map(|(Header { id, envelope, .. }, layout)| {
+    pub fn locate<'a>(&mut self, reports: impl Iterator<Item = (&'a Header, &'a Layout)>) {
+        let by_id = reports.map(|(Header { id, envelope, .. }, layout)| {
             let url = self.fleet.settings.source_url_of(envelope);
             (*id, (layout, url.map(|url| Arc::new((url, envelope.commit.clone())))))
         });

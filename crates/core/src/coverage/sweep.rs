@@ -7,7 +7,10 @@ use itertools::Itertools;
 
 use super::diagnosis::LEVELS;
 use super::{Coverage, KernelCoverage};
-use crate::isa::{Arch, Feature, FeatureSet, HostLevel, LEVEL_LABEL, LevelRange, VariantName};
+use crate::isa::{
+    Arch, Feature, FeatureSet, HostLevel, LEVEL_LABEL, LevelRange, MaskTarget, OfferedLengths,
+    Scalable, VariantName, ladder,
+};
 
 /// A run that some code needs in order to be picked.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -21,7 +24,7 @@ struct Want {
 /// The oddest level that a want justifies. The less sure it is, the plainer the level must be.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Worth {
-    PsAbiLevel,
+    LadderStep,
     RealCpu,
     AnyLevel,
 }
@@ -44,7 +47,7 @@ pub fn next_level(
         let Want { needs, rivals, worth } = want;
         !tried.iter().any(|level| want.is_met_by(level))
             && match worth {
-                Worth::PsAbiLevel => range.ladder().any(|level| want.is_met_by(level)),
+                Worth::LadderStep => range.ladder().any(|level| want.is_met_by(level)),
                 Worth::RealCpu => range.named_for(needs, rivals).next().is_some(),
                 Worth::AnyLevel => range.level_for(needs, rivals).is_some(),
             }
@@ -75,6 +78,39 @@ pub fn next_level(
     Some(level)
 }
 
+/// Returns a level that was `tried`, with one of the `other` vector lengths than the machine's own.
+/// Each scalable kernel gets each length once, at the first level that picked it.
+pub fn next_length(
+    coverage: &Coverage,
+    other: &OfferedLengths,
+    tried: &[HostLevel],
+) -> Option<HostLevel> {
+    let plain = tried.iter().filter(|level| level.mask.lengths.is_empty());
+    let is_first_for = |level: &HostLevel, kind: Scalable| {
+        let needs_it = |it: &&KernelCoverage| it.dispatch.needs.closure().contains(&kind.feature());
+        let first = |kernel| plain.clone().find(|level| is_picked_at(coverage, kernel, level));
+        level.features.contains(&kind.feature())
+            && coverage.kernels.iter().filter(needs_it).any(|kernel| first(kernel) == Some(level))
+    };
+    let wanted = plain.clone().cartesian_product(&other.0);
+    let wanted = wanted.filter(|(level, (kind, _))| is_first_for(level, **kind));
+    let mut levels = wanted.flat_map(|(level, (kind, all))| {
+        all.iter().map(move |bits| {
+            let mut level = level.clone();
+            level.mask.lengths.insert(*kind, *bits);
+            level
+        })
+    });
+    levels.find(|level| !tried.contains(level))
+}
+
+fn is_picked_at(coverage: &Coverage, kernel: &KernelCoverage, level: &HostLevel) -> bool {
+    kernel.picked_on.iter().any(|setup| {
+        let name = coverage.fleet.setups[*setup].target().value(LEVEL_LABEL);
+        name == Some(&level.mask.to_string())
+    })
+}
+
 /// Adds to `needs` what the psABI's levels leave out, and some dispatchers check: Highway's targets
 /// from SSE4 on need AES, whether or not a kernel uses it. Returns `None` for older code.
 pub(super) fn with_aes(needs: &FeatureSet) -> Option<FeatureSet> {
@@ -82,8 +118,9 @@ pub(super) fn with_aes(needs: &FeatureSet) -> Option<FeatureSet> {
     needs.closure().contains(&Feature::named("sse4.1")).then(|| both.collect())
 }
 
-fn psabi(level: &str) -> FeatureSet {
-    FeatureSet::named([level]).on(&Arch::X86_64)
+/// Returns the features of a step of an arch's ladder, counted from 0.
+fn step(arch: &Arch, index: usize) -> FeatureSet {
+    ladder(arch)[index].parse().map(|step: MaskTarget| step.features).unwrap_or_default()
 }
 
 impl Want {
@@ -98,8 +135,8 @@ struct Binary<'a> {
     kernels: &'a [&'a KernelCoverage],
     /// Each level that ran, with the features of the kernels that it picked.
     runs: Vec<(&'a HostLevel, FeatureSet)>,
-    /// The features of the psABI's highest level.
-    psabi: FeatureSet,
+    /// The features of the ladder's highest step. Any other is an extension.
+    usual: FeatureSet,
 }
 
 impl<'a> Binary<'a> {
@@ -110,15 +147,11 @@ impl<'a> Binary<'a> {
         kernels: &'a [&'a KernelCoverage],
     ) -> Self {
         let run = |level: &'a HostLevel| {
-            let name = level.mask.to_string();
-            let is_of_level = |setup: &usize| {
-                coverage.fleet.setups[*setup].target().value(LEVEL_LABEL) == Some(&name)
-            };
-            let picked = kernels.iter().filter(|kernel| kernel.picked_on.iter().any(is_of_level));
+            let picked = kernels.iter().filter(|kernel| is_picked_at(coverage, kernel, level));
             let features = picked.map(|kernel| &kernel.dispatch.needs).unique().flatten();
             (level, features.cloned().collect::<FeatureSet>().closure())
         };
-        Self { range, kernels, runs: tried.iter().map(run).collect(), psabi: psabi("x86-64-v4") }
+        Self { range, kernels, runs: tried.iter().map(run).collect(), usual: step(&range.arch, 3) }
     }
 
     fn wants(&self) -> Vec<Want> {
@@ -136,7 +169,7 @@ impl<'a> Binary<'a> {
     }
 
     fn want(&self, member: &Member, family: &[Member]) -> Option<Want> {
-        let needs = member.needs.on(&Arch::X86_64);
+        let needs = member.needs.on(&self.range.arch);
         if member.was_picked {
             // What runs in its place may be plain code that no scan lists, and nothing else would
             // show that it lacks a guard.
@@ -144,7 +177,7 @@ impl<'a> Binary<'a> {
             return (is_lowest && !member.is_picked_by_model).then(|| Want {
                 needs: self.range.baseline.clone(),
                 rivals: vec![needs],
-                worth: Worth::PsAbiLevel,
+                worth: Worth::LadderStep,
             });
         }
         if family.iter().any(|sibling| sibling.was_picked) {
@@ -157,15 +190,16 @@ impl<'a> Binary<'a> {
         }
         let is_alone = family.iter().all(|other| other.needs == member.needs);
         let is_dispatched = member.is_unnamed || !needs.is_subset(&self.range.baseline);
-        // Real CPUs cover the steps from x86-64-v2 to AVX2.
-        let has_few_cpus =
-            needs.is_subset(&psabi("x86-64-v2")) || needs.contains(&Feature::named("avx2"));
+        // Real CPUs cover the steps from x86-64-v2 to AVX2, and those of AArch64.
+        let has_few_cpus = self.range.arch == Arch::X86_64
+            && (needs.is_subset(&step(&Arch::X86_64, 1))
+                || needs.contains(&Feature::named("avx2")));
         let worth = match member {
             Member { is_unnamed: true, .. } if has_few_cpus => Worth::AnyLevel,
             Member { is_unnamed: true, .. } | Member { is_named_for_isa: true, .. } => {
                 Worth::RealCpu
             }
-            _ => Worth::PsAbiLevel,
+            _ => Worth::LadderStep,
         };
         if !is_alone || !is_dispatched || member.is_minor {
             return None;
@@ -179,7 +213,7 @@ impl<'a> Binary<'a> {
         let extra = sibling.needs.difference(needs);
         let is_newer = sibling.needs.headline() > needs.headline();
         // SHA is older than AVX2, yet its kernels are faster.
-        let is_special = sibling.was_picked && !extra.is_subset(&self.psabi);
+        let is_special = sibling.was_picked && !extra.is_subset(&self.usual);
         ((is_newer || is_special) && !extra.is_empty()).then_some(extra)
     }
 
@@ -190,10 +224,10 @@ impl<'a> Binary<'a> {
         let levels = FeatureSet::named(LEVELS);
         let is_rival = |rival: &FeatureSet| {
             let implied = rival.closure();
-            let is_extension = !rival.is_subset(&self.psabi) && implied.simd().is_some();
+            let is_extension = !rival.is_subset(&self.usual) && implied.simd().is_some();
             let extends_kernel = needs.headline().is_some_and(|own| implied.contains(&own));
             rival.is_subset(&levels)
-                || (is_extension && (extends_kernel || needs.is_subset(&self.psabi)))
+                || (is_extension && (extends_kernel || needs.is_subset(&self.usual)))
         };
         ran.difference(needs).iter().cloned().map(FeatureSet::from).filter(is_rival).collect()
     }

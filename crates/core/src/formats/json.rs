@@ -45,7 +45,10 @@ impl fmt::Display for Keys<'_> {
 
 /// Puts quotes around the bare `NaN`, `Infinity` and `-Infinity` that Python's `json` writes.
 pub fn with_non_finite_quoted(text: &str) -> Cow<'_, str> {
-    if !pattern!(r"[:,\[]\s*(?:NaN|-?Infinity)").is_match(text) {
+    // Plain words are found far faster than the second pattern.
+    if !pattern!("NaN|Infinity").is_match(text)
+        || !pattern!(r"[:,\[]\s*(?:NaN|-?Infinity)").is_match(text)
+    {
         return text.into();
     }
     let string_or_word = pattern!(r#"("(?:[^"\\]|\\.)*")|(NaN|-?Infinity)"#);
@@ -56,7 +59,9 @@ pub fn with_non_finite_quoted(text: &str) -> Cow<'_, str> {
 }
 
 pub fn parse<'a, T: Deserialize<'a>>(text: &'a str) -> Result<T, ReadError> {
-    deserialize_with_path(&mut serde_json::Deserializer::from_str(text))
+    // Tracking the path is slow, and only an error needs it.
+    serde_json::from_str(text)
+        .or_else(|_| deserialize_with_path(&mut serde_json::Deserializer::from_str(text)))
 }
 
 /// Like [`parse`], but also returns the first few unknown fields, as paths without array indices.

@@ -6,6 +6,9 @@ use super::pattern::pattern;
 
 /// Removes ANSI escape sequences, also as XML writers encode them, and Buildkite's hidden timestamps.
 fn without_escapes(text: &str) -> Cow<'_, str> {
+    if memchr::memchr3(0x1b, b'#', b'[', text.as_bytes()).is_none() {
+        return text.into();
+    }
     pattern!(r"(?:\x1b|#x1B|\[NON-XML-CHAR-0x1B\])\[[0-9;?]*[A-Za-z]|\x1b_bk;t=\d+\x07|\x1b\(B")
         .replace_all(text, "")
 }
@@ -15,7 +18,7 @@ fn without_escapes(text: &str) -> Cow<'_, str> {
 pub fn plain_lines<E>(log: &str, mut visit: impl FnMut(&str) -> Result<(), E>) -> Result<(), E> {
     let log = without_escapes(log);
     let has_returns = log.contains('\r');
-    for line in log.lines().map(str::trim_end) {
+    for line in lines(&log).map(str::trim_end) {
         if has_returns {
             // A bare carriage return ends a line too: that is how progress bars overwrite themselves.
             line.split('\r').try_for_each(|line| visit(without_timestamp(line).trim_end()))?;
@@ -24,6 +27,13 @@ pub fn plain_lines<E>(log: &str, mut visit: impl FnMut(&str) -> Result<(), E>) -
         }
     }
     Ok(())
+}
+
+/// Like `split_inclusive('\n')`, but with a vectorised search.
+fn lines(text: &str) -> impl Iterator<Item = &str> {
+    let ends = memchr::memchr_iter(b'\n', text.as_bytes()).map(|at| at + 1).chain([text.len()]);
+    let mut start = 0;
+    ends.map(move |end| &text[std::mem::replace(&mut start, end)..end]).filter(|it| !it.is_empty())
 }
 
 fn without_timestamp(line: &str) -> &str {
@@ -50,7 +60,7 @@ pub fn clean(output: &str) -> String {
 pub fn join<'a>(pieces: impl IntoIterator<Item = &'a str>) -> String {
     let mut joined = String::new();
     let mut last_start = 0;
-    for piece in pieces.into_iter().map(clean) {
+    for piece in pieces.into_iter().filter(|piece| !piece.is_empty()).map(clean) {
         if joined[last_start..].contains(piece.trim()) {
             continue;
         }

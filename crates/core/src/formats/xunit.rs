@@ -30,9 +30,8 @@ pub fn read(xml: &mut Xml, root: &Element, part: &mut Part) -> Result<(), ReadEr
         };
         let paths: [&[_]; 4] =
             [&["failure", "message"], &["failure", "stack-trace"], &["reason"], &["output"]];
-        let pieces = paths.map(|path| {
-            if status == Status::Pass { String::new() } else { decode(test.text_at(path)) }
-        });
+        let pieces = paths.iter().filter(|_| status != Status::Pass);
+        let pieces = Vec::from_iter(pieces.map(|path| decode(test.text_at(path))));
         let message = text::join(
             pieces.iter().map(String::as_str).chain([test.text_at(&["reason", "message"])]),
         );
@@ -48,6 +47,9 @@ pub fn read(xml: &mut Xml, root: &Element, part: &mut Part) -> Result<(), ReadEr
 }
 
 fn unescape(text: &str) -> String {
+    if !text.contains('\\') {
+        return text.to_owned();
+    }
     let pieces = text.split(r"\\").map(|piece| {
         piece.replace(r"\r", "").replace(r"\n", "\n").replace(r"\t", "\t").replace("\\\"", "\"")
     });

@@ -35,6 +35,11 @@ impl Arch {
         }
     }
 
+    /// Whether a trace on Linux can hide this arch's features.
+    pub fn can_be_masked(&self) -> bool {
+        matches!(self, Self::X86_64 | Self::Aarch64)
+    }
+
     /// The feature that every CPU of this arch has, whether or not it is listed.
     pub(super) fn baseline(&self) -> Option<&'static str> {
         match self {

@@ -1,4 +1,4 @@
-//! The levels that one machine can run by masking CPUID, and their names.
+//! The levels that one machine can run by masking its features, and their names.
 
 use std::fmt;
 use std::str::FromStr;
@@ -6,7 +6,8 @@ use std::str::FromStr;
 use itertools::Itertools;
 
 use super::cpu::CPUS;
-use super::{Arch, Feature, FeatureSet, MaskError, MaskTarget, PSABI_LEVELS};
+use super::masking::arch_of;
+use super::{Arch, Feature, FeatureSet, MaskError, MaskTarget, Scalable, VectorLengths, ladder};
 
 /// The label that names the level of a sweep's report.
 pub const LEVEL_LABEL: &str = "as";
@@ -14,11 +15,12 @@ pub const LEVEL_LABEL: &str = "as";
 const HOST: &str = "host";
 const WITHOUT: &str = "-no-";
 
-/// What `--as` and `--disable` ask for. The default is the unmasked host.
+/// What `--as`, `--disable` and the flags for vector lengths ask for. The default is the unmasked host.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct MaskLevel {
     pub base: Option<MaskTarget>,
     pub disable: FeatureSet,
+    pub lengths: VectorLengths,
 }
 
 impl MaskLevel {
@@ -27,7 +29,9 @@ impl MaskLevel {
         let base = self.base.iter().map(|base| ["--as".to_owned(), base.name.clone()]);
         let disable = Some(&self.disable).filter(|features| !features.is_empty());
         let disable = disable.map(|features| ["--disable".to_owned(), features.iter().join(",")]);
-        base.chain(disable).flatten().collect()
+        let lengths = self.lengths.iter();
+        let lengths = lengths.map(|(kind, bits)| [format!("--{}", kind.flag()), bits.to_string()]);
+        base.chain(disable).chain(lengths).flatten().collect()
     }
 
     pub fn features_on(&self, host: &FeatureSet) -> FeatureSet {
@@ -45,24 +49,38 @@ impl MaskLevel {
     }
 }
 
-/// Formats a name such as `host`, `haswell` or `x86-64-v2-no-sse4.1`.
+/// Formats a name such as `host`, `haswell`, `x86-64-v2-no-sse4.1` or `neoverse-v1-sve128`.
 impl fmt::Display for MaskLevel {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.base.as_ref().map_or(HOST, |base| &base.name))?;
-        self.disable.iter().try_for_each(|feature| write!(f, "{WITHOUT}{feature}"))
+        self.disable.iter().try_for_each(|feature| write!(f, "{WITHOUT}{feature}"))?;
+        self.lengths.iter().try_for_each(|(kind, bits)| write!(f, "-{}{bits}", kind.name()))
     }
 }
 
 impl FromStr for MaskLevel {
     type Err = MaskError;
 
-    fn from_str(name: &str) -> Result<Self, MaskError> {
+    fn from_str(mut name: &str) -> Result<Self, MaskError> {
+        let mut lengths = VectorLengths::new();
+        while let Some((rest, kind, bits)) = split_length(name) {
+            lengths.insert(kind, bits);
+            name = rest;
+        }
         let (base, disable) = name.split_once(WITHOUT).unwrap_or((name, ""));
         Ok(Self {
             base: (base != HOST).then(|| base.parse()).transpose()?,
             disable: FeatureSet::switched_off(disable.split(WITHOUT)),
+            lengths,
         })
     }
+}
+
+/// Splits `host-sve256`, but not `host-no-sve2`.
+fn split_length(name: &str) -> Option<(&str, Scalable, u32)> {
+    let (rest, last) = name.rsplit_once('-').filter(|(rest, _)| !rest.ends_with("-no"))?;
+    let bits = |kind: Scalable| last.strip_prefix(kind.name())?.parse().ok();
+    Scalable::ALL.into_iter().find_map(|kind| Some((rest, kind, bits(kind)?)))
 }
 
 /// A level, with the features that it leaves on a given host.
@@ -82,20 +100,22 @@ impl HostLevel {
 
 /// The levels between the highest that may run and the baseline of the binaries.
 pub struct LevelRange {
+    pub arch: Arch,
     pub top: HostLevel,
     /// The features that every level keeps.
     pub baseline: FeatureSet,
-    /// The psABI's levels from the highest down, and then real CPUs from the oldest on.
+    /// The steps of the ladder from the highest down, and then real CPUs from the oldest on.
     named: Vec<HostLevel>,
 }
 
 impl LevelRange {
     pub fn new(host: &FeatureSet, top: MaskLevel, baseline: &FeatureSet) -> Self {
-        let host = host.on(&Arch::X86_64);
+        let arch = arch_of(host);
+        let host = host.on(&arch);
         let top = HostLevel { features: top.features_on(&host), mask: top };
-        let baseline = baseline.on(&Arch::X86_64).filter(|feature| top.features.contains(feature));
-        let cpus = CPUS.iter().filter(|cpu| cpu.arch == Arch::X86_64).map(|cpu| cpu.name);
-        let named = PSABI_LEVELS.into_iter().rev().chain(cpus).filter_map(|name| {
+        let baseline = baseline.on(&arch).filter(|feature| top.features.contains(feature));
+        let cpus = CPUS.iter().filter(|cpu| cpu.arch == arch).map(|cpu| cpu.name);
+        let named = ladder(&arch).into_iter().rev().chain(cpus).filter_map(|name| {
             let mask = name.parse::<MaskLevel>().ok()?.without(&top.mask.disable);
             let features = mask.features_on(&host);
             // Without AVX-512, `x86-64-v4` would be a false name.
@@ -106,16 +126,16 @@ impl LevelRange {
             baseline.is_subset(&level.features) && level.features.is_subset(&top.features)
         };
         let named = named.filter(is_within).unique_by(|level| level.features.clone()).collect();
-        Self { top, baseline, named }
+        Self { arch, top, baseline, named }
     }
 
-    /// Returns the top, and the psABI's levels below it.
+    /// Returns the top, and the usual steps below it: on x86-64, the psABI's levels.
     pub fn ladder(&self) -> impl Iterator<Item = &HostLevel> {
-        let lower = self.psabi().filter(|level| level.features != self.top.features);
+        let lower = self.steps().filter(|level| level.features != self.top.features);
         [&self.top].into_iter().chain(lower)
     }
 
-    /// Returns the psABI's levels and real CPUs that [suit](HostLevel::suits) some code.
+    /// Returns the levels and real CPUs that [suit](HostLevel::suits) some code.
     pub fn named_for(
         &self,
         needs: &FeatureSet,
@@ -157,9 +177,13 @@ impl LevelRange {
         HostLevel { mask, features: features.clone() }
     }
 
-    fn psabi(&self) -> impl Iterator<Item = &HostLevel> {
+    fn steps(&self) -> impl Iterator<Item = &HostLevel> {
         self.named.iter().filter(|level| {
-            level.mask.base.as_ref().is_some_and(|base| PSABI_LEVELS.contains(&base.name.as_str()))
+            level
+                .mask
+                .base
+                .as_ref()
+                .is_some_and(|base| ladder(&self.arch).contains(&base.name.as_str()))
         })
     }
 
@@ -180,6 +204,9 @@ mod tests {
             ("x86-64-v3", "--as x86-64-v3"),
             ("x86-64-v2-no-sse4.1", "--as x86-64-v2 --disable sse4.1"),
             ("host-no-avx512vnni-no-amx-tile", "--disable avx512vnni,amx-tile"),
+            ("host-no-sve2", "--disable sve2"),
+            ("host-no-sve2-sve256", "--disable sve2 --vector-bits 256"),
+            ("armv9-a-sve128-sme512", "--as armv9-a --vector-bits 128 --streaming-vector-bits 512"),
         ] {
             let level: MaskLevel = name.parse().unwrap();
             assert_eq!((level.to_string(), level.flags().join(" ")), (name.into(), flags.into()));

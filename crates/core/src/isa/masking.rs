@@ -10,7 +10,14 @@ use super::{Arch, Cpu, EmulatorCommand, Feature, FeatureSet, level};
 /// The fact that says how a report's features were masked.
 pub const MASK_FACT: &str = "cpuid_mask";
 /// The levels of the x86-64 psABI, lowest first.
-pub const PSABI_LEVELS: [&str; 4] = ["x86-64-v1", "x86-64-v2", "x86-64-v3", "x86-64-v4"];
+const PSABI_LEVELS: [&str; 4] = ["x86-64-v1", "x86-64-v2", "x86-64-v3", "x86-64-v4"];
+/// Arm's versions leave most vector features optional, so real CPUs make better steps.
+const ARM_STEPS: [&str; 4] = ["armv8-a", "neoverse-n1", "neoverse-v1", "neoverse-v2"];
+
+/// Returns the usual steps from an arch's baseline upwards.
+pub fn ladder(arch: &Arch) -> [&'static str; 4] {
+    if *arch == Arch::Aarch64 { ARM_STEPS } else { PSABI_LEVELS }
+}
 
 /// A level or a CPU, as `--as` takes it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -26,29 +33,44 @@ impl FromStr for MaskTarget {
         let of_level = || level::named(name).map(|level| level.features.iter().cloned().collect());
         let features: Option<FeatureSet> =
             Cpu::named(name).map(|cpu| cpu.features.clone()).or_else(of_level);
-        match features.filter(|features| features.arch() == Some(Arch::X86_64)) {
-            Some(features) => {
-                Ok(Self { name: name.to_owned(), features: features.on(&Arch::X86_64) })
-            }
-            None => Err(MaskError::Unknown(name.to_owned())),
-        }
+        let features = features.unwrap_or_default();
+        let arch = features.arch().filter(Arch::can_be_masked);
+        let arch = arch.ok_or_else(|| MaskError::Unknown(name.to_owned()))?;
+        Ok(Self { name: name.to_owned(), features: features.on(&arch) })
     }
 }
 
 #[derive(Debug, PartialEq, thiserror::Error)]
 pub enum MaskError {
     #[error(
-        "`{0}` is no x86-64 level or CPU. The levels are {levels}, and the CPUs {cpus}",
+        "`{0}` is no level or CPU. The levels are {levels}, and the CPUs {cpus}. \
+         On AArch64 they are armv8-a to armv9-a, and {arm_cpus}",
         levels = PSABI_LEVELS.join(", "),
-        cpus = CPUS.iter().filter(|cpu| cpu.arch == Arch::X86_64).map(|cpu| cpu.name).join(", "),
+        cpus = cpu_names(&Arch::X86_64),
+        arm_cpus = cpu_names(&Arch::Aarch64),
     )]
     Unknown(String),
+    #[error("`{0}` is no {title} level or CPU", title = title(.1))]
+    OfOtherArch(String, Arch),
     #[error("this machine lacks {} of {target}, and a mask only takes features away{}", missing.titles(), suggest(emulator))]
     HostLacks { target: String, missing: FeatureSet, emulator: Option<EmulatorCommand> },
-    #[error("{} cannot be masked, since every x86-64 program may use it", .0.titles())]
-    Guaranteed(FeatureSet),
-    #[error("{} is no feature of x86-64", .0.titles())]
-    Foreign(FeatureSet),
+    #[error("{} cannot be masked, since every {} program may use it", .0.titles(), title(.1))]
+    Guaranteed(FeatureSet, Arch),
+    #[error("{} is no feature of {}", .0.titles(), title(.1))]
+    Foreign(FeatureSet, Arch),
+}
+
+fn cpu_names(arch: &Arch) -> String {
+    CPUS.iter().filter(|cpu| cpu.arch == *arch).map(|cpu| cpu.name).join(", ")
+}
+
+fn title(arch: &Arch) -> &'static str {
+    if *arch == Arch::Aarch64 { "AArch64" } else { "x86-64" }
+}
+
+/// Returns the arch of a machine that can be masked, from its features.
+pub(super) fn arch_of(host: &FeatureSet) -> Arch {
+    host.arch().unwrap_or(Arch::X86_64)
 }
 
 fn suggest(emulator: &Option<EmulatorCommand>) -> String {
@@ -61,15 +83,18 @@ pub fn masked_features(
     target: Option<&MaskTarget>,
     disable: &FeatureSet,
 ) -> Result<FeatureSet, MaskError> {
-    let arch = Arch::X86_64;
+    let arch = arch_of(host);
     let host = host.on(&arch);
+    if let Some(target) = target.filter(|target| arch_of(&target.features) != arch) {
+        return Err(MaskError::OfOtherArch(target.name.clone(), arch));
+    }
     let foreign = disable.filter(|feature| feature.row(&arch).is_none());
     if !foreign.is_empty() {
-        return Err(MaskError::Foreign(foreign));
+        return Err(MaskError::Foreign(foreign, arch));
     }
     let guaranteed = FeatureSet::default().on(&arch).filter(|feature| disable.contains(feature));
     if !guaranteed.is_empty() {
-        return Err(MaskError::Guaranteed(guaranteed));
+        return Err(MaskError::Guaranteed(guaranteed, arch));
     }
     let kept = target.map_or(&host, |target| &target.features).without(disable);
     let missing = kept.difference(&host);
@@ -119,6 +144,24 @@ mod tests {
         ] {
             assert_eq!(masked(target, disable).as_deref(), Ok(expected), "{target:?} {disable}");
         }
+    }
+
+    #[test]
+    fn an_arm_machine_has_its_own_levels_and_baseline() {
+        let host = &Cpu::named("cobalt-100").unwrap().features;
+        let masked = |target: &str, disable| {
+            let disable = FeatureSet::named([disable]);
+            match masked_features(host, target.parse().ok().as_ref(), &disable) {
+                Ok(features) => features.roots().to_string(),
+                Err(error) => error.to_string(),
+            }
+        };
+        assert_eq!(masked("Graviton3", ""), "sve2");
+        assert_eq!(masked("", "sve"), "sve");
+        assert!(masked("armv8-a", "").contains("lse"));
+        assert_eq!(masked("haswell", ""), "`haswell` is no AArch64 level or CPU");
+        assert!(masked("", "neon").contains("every AArch64 program"));
+        assert!(masked("apple-m4", "").contains("lacks SME"));
     }
 
     #[test]

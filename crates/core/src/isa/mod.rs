@@ -16,6 +16,7 @@ mod mask_level;
 mod masking;
 mod qemu_cpu;
 mod table;
+mod vector_length;
 pub mod xed;
 
 pub use arch::Arch;
@@ -28,5 +29,6 @@ pub use feature_set::FeatureSet;
 pub use library::{Library, NUMPY_SWITCH, Setting};
 pub use mask::Mask;
 pub use mask_level::{HostLevel, LEVEL_LABEL, LevelRange, MaskLevel};
-pub use masking::{MASK_FACT, MaskError, MaskTarget, PSABI_LEVELS, is_realistic, masked_features};
+pub use masking::{MASK_FACT, MaskError, MaskTarget, is_realistic, ladder, masked_features};
 pub use qemu_cpu::{QemuCpu, STREAMING_VECTOR_BITS, VECTOR_BITS};
+pub use vector_length::{LengthError, OfferedLengths, Scalable, VectorLengths};

@@ -27,8 +27,20 @@ impl Comparison {
         }
     }
 
+    /// Says what was compared, such as `4f2a9c1 against 5b07e3d, on 3 targets`.
+    pub fn sides(&self) -> String {
+        let [base, head] = [&self.base, &self.head]
+            .map(|commit| commit.as_ref().map_or("nothing", CommitId::short));
+        let targets = plural(self.compared, "target");
+        format!("{head} against {base}{}, on {targets}", self.base_rule.qualifier())
+    }
+
     /// Renders the comparison as Markdown. `link` leads to the page of the whole comparison.
     pub fn markdown(&self, link: &str) -> String {
+        format!("{}\n\nDetails: {}\n", self.markdown_without_link(), markdown::link(link))
+    }
+
+    pub(super) fn markdown_without_link(&self) -> String {
         let commit = |commit: &Option<CommitId>| {
             commit.as_ref().map_or("nothing".to_owned(), |commit| short_code(commit.as_str()))
         };
@@ -67,7 +79,6 @@ impl Comparison {
             let header = ["change", "of", "what happened", "note"].map(String::from).to_vec();
             sections.push(markdown::table(header, rows.into_iter()).trim_end().to_owned());
         }
-        sections.push(format!("Details: {}\n", markdown::link(link)));
         sections.join("\n\n")
     }
 }

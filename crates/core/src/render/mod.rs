@@ -1,5 +1,6 @@
 //! Text output: issue drafts, Markdown, CSV and XFAIL lines.
 
+mod analysis;
 mod comparison;
 pub mod draft;
 pub mod export;

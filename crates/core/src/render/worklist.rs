@@ -4,9 +4,12 @@ use itertools::Itertools;
 
 use super::place;
 use crate::coverage::Advice;
+use crate::model::limits::shorten;
 use crate::summary::worklist::{Item, Subject, Totals};
 use crate::text::markdown::{self, code};
 use crate::text::plural;
+
+const MAX_NAME_CHARACTERS: usize = 300;
 
 /// Formats the totals, such as
 /// `3 of 4 targets reported (1 silent) · 2 with evidence of what ran · 9 tests: 27 pass`.
@@ -35,7 +38,7 @@ pub fn totals(totals: &Totals) -> String {
 /// Stands for the advice of an item whose first step is that of the item above it.
 pub const SAME_STEP: &str = "The same step closes this too";
 
-pub fn markdown(items: &[Item]) -> String {
+pub fn markdown<'a>(items: impl IntoIterator<Item = &'a Item>) -> String {
     let row = |item: &Item| {
         let reason = match &item.when {
             Some(when) => format!("{when} {}", item.reason),
@@ -46,7 +49,8 @@ pub fn markdown(items: &[Item]) -> String {
         } else {
             (item.advice.iter().join("; "), item.advice.first().and_then(Advice::command))
         };
-        let mut names = item.names().iter().map(|name| code(name)).join(", ");
+        let name = |name: &String| code(&shorten(name, MAX_NAME_CHARACTERS));
+        let mut names = item.names().iter().map(name).join(", ");
         if let Subject::Leaks { first, source_link } = &item.subject {
             names = format!("{names} at {}", place::linked(&first.place(), source_link.as_deref()));
         }
@@ -60,5 +64,5 @@ pub fn markdown(items: &[Item]) -> String {
         ]
     };
     let header = ["list", "count", "what", "why", "next", "command"].map(String::from).to_vec();
-    markdown::table(header, items.iter().map(row))
+    markdown::table(header, items.into_iter().map(row))
 }

@@ -1,6 +1,7 @@
 //! The complete summaries that the pages, the API and the gate show.
 
 pub mod comparison;
+pub mod events;
 pub mod fleet;
 pub mod gaps;
 pub mod matrix;

@@ -4,8 +4,8 @@ use itertools::Itertools;
 use serde_json::json;
 
 use super::check;
-use crate::coverage::sweep::next_level;
-use crate::isa::{Cpu, FeatureSet, LevelRange, MaskLevel};
+use crate::coverage::sweep::{next_length, next_level};
+use crate::isa::{Cpu, FeatureSet, LevelRange, MaskLevel, OfferedLengths, Scalable};
 use crate::summary::standalone::Standalone;
 use crate::testing::report;
 
@@ -39,10 +39,14 @@ fn levels(cpu: &str, baseline: &str, families: &str, is_stripped: bool) -> Strin
                 }
             }
         }
-        reports.add(run.trace_with("", json!({"kernels": ran})).build());
+        let run = run.trace_with("", json!({"kernels": ran})).build();
+        reports.add_report(String::new(), run, Vec::new());
         tried.push(level);
         assert!(tried.len() < 10);
-        next = next_level(&reports.coverage(), &range, &tried);
+        let coverage = reports.coverage();
+        let other = OfferedLengths([(Scalable::Sve, vec![128]), (Scalable::Sme, vec![256])].into());
+        next = next_level(&coverage, &range, &tried)
+            .or_else(|| next_length(&coverage, &other, &tried));
     }
     tried.iter().map(|level| &level.mask).join(" ")
 }
@@ -96,4 +100,21 @@ fn without_names_every_higher_level_is_taken_for_a_rival() {
     ];
     let cases = cases.map(|(kernels, expected)| (kernels, kernels, expected));
     check(cases, |kernels| levels("zen4", "", kernels, true));
+}
+
+#[test]
+fn an_arm_kernel_gets_its_chance_and_each_length() {
+    for (cpu, families, expected) in [
+        (
+            "cobalt-100",
+            "sve2 sve neon",
+            "host neoverse-v1 neoverse-n1 host-sve128 neoverse-v1-sve128",
+        ),
+        ("cobalt-100", "sve neon", "host neoverse-n1 host-sve128"),
+        ("cobalt-100", "i8mm dotprod neon", "host neoverse-n1 armv8-a"),
+        ("neoverse-n1", "sve neon", "host"),
+        ("apple-m4", "sme neon", "host neoverse-n1 host-sme256"),
+    ] {
+        assert_eq!(levels(cpu, "", families, false), expected, "{cpu}: {families}");
+    }
 }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use itertools::Itertools;
 
 use crate::coverage::vacuous::{Group, Vacuous};
-use crate::model::{Condition, Glob, KnownIssue, NameId, Side, Value};
+use crate::model::{Condition, Glob, KnownIssue, NameId, Side, Status, Value};
 use crate::results::divergence::Groups;
 use crate::results::known::{KnownIssues, applies};
 use crate::results::leaks::Sighting;
@@ -84,6 +84,11 @@ impl Annotated {
             .covering(test, self.names.name(test), attempt)
             .map(|issue| &self.known.issues[issue])
             .collect()
+    }
+
+    /// Whether one of the [`Self::problem_attempts`] is expected, or covered by a known issue.
+    pub fn is_triaged(&self, test: NameId, attempt: Attempt) -> bool {
+        attempt.status() == Status::Xfail || !self.issues_covering(test, attempt).is_empty()
     }
 
     /// Returns the URLs of the issues that account for all of `attempts`, or none if an attempt is

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-use crate::model::{CommitId, Labels, NameId, Side, Status};
+use crate::model::{CommitId, Labels, NameId, Side};
 use crate::results::divergence::targets;
 use crate::selection::Attempt;
 use crate::text::plural;
@@ -84,10 +84,7 @@ impl<'a> CauseAttempts<'a> {
     }
 
     pub fn is_triaged(&self, selection: &Annotated, test: NameId) -> bool {
-        self.attempts.iter().all(|attempt| {
-            attempt.status() == Status::Xfail
-                || !selection.issues_covering(test, *attempt).is_empty()
-        })
+        self.attempts.iter().all(|attempt| selection.is_triaged(test, *attempt))
     }
 
     pub fn targets(&self) -> Vec<&'a Labels> {

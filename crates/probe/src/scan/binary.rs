@@ -10,6 +10,7 @@ use isacov_core::model::{Kernel, ScanSummary, limits};
 use itertools::Itertools;
 use xxhash_rust::xxh3::xxh3_128;
 
+use super::image::DebugFile;
 use super::repository::Repository;
 use super::{Cache, Options, RULES, Scan, SourceTree, image};
 
@@ -30,7 +31,7 @@ impl Binary {
         let path = path.canonicalize()?;
         with_files(&path, options, |bytes, file, debug| {
             let content = xxh3_128(bytes);
-            let key = cache_key(content, debug.is_some(), options);
+            let key = cache_key(content, debug, options);
             let mut scan = Cache::memoize(cache, &key, || Scan::of(file, debug, options))?;
             // These steps depend on the working directory, so they are not cached.
             let mut repository = Repository::around(&path);
@@ -88,20 +89,25 @@ impl Binary {
     }
 }
 
-fn cache_key(content: u128, has_debug_file: bool, options: &Options) -> String {
+fn cache_key(content: u128, debug: Option<&DebugFile>, options: &Options) -> String {
+    // One build may have a full PDB, and one with only its public symbols.
+    let debug_file = debug.map(|debug| match debug {
+        DebugFile::Pdb(pdb) => xxh3_128(pdb.bytes),
+        DebugFile::Object(_) => 0,
+    });
     let Options { baseline, include, no_guess, no_blocks, masked, debug_folder: _, filter: _ } =
         options;
-    Cache::key((content, has_debug_file, baseline, include, no_guess, no_blocks, masked))
+    Cache::key((content, debug_file, baseline, include, no_guess, no_blocks, masked))
 }
 
 /// Calls `read` with a binary's bytes, its headers, and those of its debug file.
 pub(super) fn with_files<T>(
     path: &Path,
     options: &Options,
-    read: impl FnOnce(&[u8], &object::File, Option<&object::File>) -> Result<T>,
+    read: impl FnOnce(&[u8], &object::File, Option<&DebugFile>) -> Result<T>,
 ) -> Result<T> {
     let bytes = image::map(path)?;
     let file = image::parse(&bytes)?;
-    let debug = image::debug_file(&file, path, &options.debug_folder);
-    read(&bytes, &file, debug.as_deref().map(image::parse).transpose()?.as_ref())
+    let debug = image::debug_file(&file, path, &options.debug_folder)?;
+    read(&bytes, &file, debug.as_deref().map(|debug| DebugFile::parse(debug, &file)).as_ref())
 }

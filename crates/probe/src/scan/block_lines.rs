@@ -8,7 +8,7 @@ use isacov_core::model::{BlocksByLine, Location, limits};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use super::image::{Dwarf, GoRow, Image, Marker};
+use super::image::{GoRow, Image, Lines, Marker};
 use super::plan::ProbePlan;
 
 const VZEROUPPER: [u8; 3] = [0xc5, 0xf8, 0x77];
@@ -64,7 +64,7 @@ impl BlockLines {
         plan: &ProbePlan,
         addresses: impl Iterator<Item = (usize, u64)>,
         image: &Image,
-        dwarf: Option<&Dwarf>,
+        tables: Option<&dyn Lines>,
     ) -> Result<()> {
         let mut reader = Reader { lines: self, files: HashMap::new(), chains: HashMap::new() };
         let mut outcome = Ok(());
@@ -79,18 +79,19 @@ impl BlockLines {
                 let mut rows = Vec::new();
                 if let Some(go_lines) = &go_lines {
                     reader.add_go_rows(&mut rows, go_lines, range);
-                } else if let Some(dwarf) = dwarf {
-                    outcome = outcome.and(reader.add_dwarf_rows(&mut rows, dwarf, range.clone()));
+                } else if let Some(tables) = tables {
+                    outcome = outcome.and(reader.add_rows(&mut rows, tables, range.clone()));
                     // At the start of a later block, a marker may belong to the block before.
-                    let inside =
-                        dwarf.markers(range).unwrap_or_default().into_iter().filter_map(|marker| {
+                    let inside = tables.markers(range).unwrap_or_default().into_iter().filter_map(
+                        |marker| {
                             let block = run.partition_point(|block| {
                                 block.range(address).end <= marker.address
                             });
                             let is_inside = run.get(block)?.range(address).start < marker.address;
                             (is_inside || marker.address == address)
                                 .then_some(((first_block + block) as u32, marker))
-                        });
+                        },
+                    );
                     markers.extend(inside);
                 }
                 for (row, chain) in rows {
@@ -115,7 +116,7 @@ impl BlockLines {
                 reader.lines.routines.insert(routine, found);
             }
         }
-        Ok(outcome?)
+        outcome
     }
 }
 
@@ -138,13 +139,13 @@ impl Reader<'_> {
     }
 
     /// Control runs straight through `range`.
-    fn add_dwarf_rows(
+    fn add_rows(
         &mut self,
         rows: &mut Vec<Row>,
-        dwarf: &Dwarf,
+        tables: &dyn Lines,
         range: Range<u64>,
-    ) -> gimli::Result<()> {
-        dwarf.inline_chains(range, |addresses, frames| {
+    ) -> Result<()> {
+        tables.inline_chains(range, &mut |addresses, frames| {
             // GCC starts no row for the arguments of an inlined call, so they seem to be code of the
             // line before, even if control never passes that line.
             if let Some((before, _)) = rows.last_mut().filter(|_| frames.len() > 1) {

@@ -62,7 +62,9 @@ impl Cache {
     pub fn get(&self, key: &str) -> Option<PathBuf> {
         let path = self.path(key);
         // The least recently used entries are evicted first.
-        _ = File::open(&path).ok()?.set_modified(SystemTime::now());
+        // Windows sets a time only through a handle that may write.
+        let file = File::options().read(true).write(cfg!(windows)).open(&path).ok()?;
+        _ = file.set_modified(SystemTime::now());
         Some(path)
     }
 

@@ -53,9 +53,9 @@ impl Binary {
             if xxh3_128(bytes) != self.content {
                 return Ok(());
             }
-            image::with_dwarf(debug.unwrap_or(file), |dwarf| {
-                let Some(dwarf) = dwarf else { return Ok(()) };
-                dwarf.source_lines(addresses, |index, source| {
+            image::with_lines(file, debug, addresses, |tables| {
+                let Some(tables) = tables else { return Ok(()) };
+                tables.source_lines(addresses, &mut |index, source| {
                     let (file, line) = (Some(source.file), source.line);
                     let mut location = Location { file, line, ..Location::default() };
                     repository.relocate(&mut location);

@@ -6,7 +6,7 @@ use anyhow::Result;
 use isacov_core::model::{Address, Location};
 
 use super::function::Function;
-use super::image::{Dwarf, Image};
+use super::image::{Image, Lines};
 use super::kernel::ScannedKernel;
 use super::routine::Routine;
 use super::symbol;
@@ -36,7 +36,7 @@ impl<'l, 'a> Locator<'l, 'a> {
         Self { image, routines, named_callers }
     }
 
-    /// Returns what is known of a function's place without DWARF.
+    /// Returns what is known of a function's place without line tables.
     pub fn location(&self, function: &Function) -> Location {
         let entry = function.entry();
         let start = self.routines[entry].span.start;
@@ -60,14 +60,14 @@ impl<'l, 'a> Locator<'l, 'a> {
     }
 }
 
-/// Gives the kernels that have no source file the one in the DWARF.
-pub fn add_source_lines(kernels: &mut [ScannedKernel], dwarf: &Dwarf) -> Result<()> {
+/// Gives the kernels that have no source file the one in the line tables.
+pub fn add_source_lines(kernels: &mut [ScannedKernel], lines: &dyn Lines) -> Result<()> {
     let locations = kernels.iter_mut().map(|kernel| &mut kernel.location);
     let (addresses, mut locations): (Vec<_>, Vec<_>) = locations
         .filter(|location| location.file.is_none())
         .filter_map(|location| Some((location.address?.0, location)))
         .unzip();
-    dwarf.source_lines(&addresses, |index, source| {
+    lines.source_lines(&addresses, &mut |index, source| {
         let location = &mut locations[index];
         // The file says whose code it is, even for a method of another crate's type.
         (location.file, location.line, location.is_external) =

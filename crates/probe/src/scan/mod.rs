@@ -54,7 +54,7 @@ pub use cpuid::{CPUID, CpuidSites};
 pub use decode::{Flow, NormalizedCode, decoder_of_bytes};
 pub use disassembly::{Line, Listing};
 pub use filter::name_matches;
-use image::{Dwarf, Image};
+use image::{DebugFile, Image, Lines};
 pub use image::{functions, map};
 use isacov_core::isa::{Arch, Mask};
 use isacov_core::model::UnreadCode;
@@ -65,6 +65,7 @@ pub use options::{Filter, Options};
 use plan::{BlockRule, PlannedRoutine};
 pub use plan::{Probe, ProbePlan, ProbedRoutine, Progress, Site, TO_SHARED_CODE};
 use routine::{Edge, InstructionCounts, Routine};
+pub use select::STREAMING;
 use select::{ProofCriteria, SelectedKernel};
 use serde::{Deserialize, Serialize};
 pub use source_tree::SourceTree;
@@ -123,7 +124,7 @@ impl Scan {
     }
 
     /// `debug` is a separate file with the symbols and line tables of `file`.
-    fn of(file: &object::File, debug: Option<&object::File>, options: &Options) -> Result<Self> {
+    fn of(file: &object::File, debug: Option<&DebugFile>, options: &Options) -> Result<Self> {
         let image = Image::read(file, debug)?;
         let arch = &image.arch;
         let baseline = Mask::of(arch, &baseline::baseline(&image, options).closure());
@@ -160,21 +161,22 @@ impl Scan {
 
         let mut warnings = image.warnings.clone();
         let mut lines = BlockLines::default();
-        let needs_dwarf = kernels.iter().any(|kernel| kernel.location.file.is_none());
-        let mut read_lines = |dwarf: Option<&Dwarf>| {
-            let starts = planned.iter().map(|(index, it)| (it.index, routines[*index].span.start));
-            let of_blocks = lines.read(&plan, starts.sorted(), &image, dwarf);
-            dwarf.map_or(Ok(()), |it| locate::add_source_lines(&mut kernels, it)).and(of_blocks)
+        let starts = planned.iter().map(|(index, it)| (it.index, routines[*index].span.start));
+        let starts = starts.sorted().collect_vec();
+        let needs_tables = kernels.iter().any(|kernel| kernel.location.file.is_none());
+        let mut read_lines = |tables: Option<&dyn Lines>| {
+            let of_blocks = lines.read(&plan, starts.iter().copied(), &image, tables);
+            tables.map_or(Ok(()), |it| locate::add_source_lines(&mut kernels, it)).and(of_blocks)
         };
-        let outcome = if needs_dwarf {
-            image::with_dwarf(debug.unwrap_or(file), read_lines)
+        let outcome = if needs_tables {
+            let addresses = starts.iter().map(|(_, address)| *address).collect_vec();
+            image::with_lines(file, debug, &addresses, read_lines)
         } else {
             read_lines(None)
         };
         if let Err(error) = outcome {
-            warnings.push(format!(
-                "its DWARF cannot be read, so kernels may have no source line: {error}"
-            ));
+            let cause = error.root_cause();
+            warnings.push(format!("{error}, so kernels may have no source line: {cause}"));
         }
         let unnamed = selected.iter().filter(|kernel| kernel.function.name.is_none()).count();
         let in_kernels: HashSet<_> =

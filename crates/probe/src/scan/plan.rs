@@ -11,7 +11,7 @@ use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use super::blocks::{Jumps, RoutineBlocks, Splitter, Step};
 use super::code::{ADDRESS_TAKEN, Code, DATA, OriginalBytes, TARGET, original_bytes};
-use super::cpuid::CPUID;
+use super::cpuid::asks_for_features;
 use super::decode::{Flow, NormalizedCode, Reference, Work};
 use super::image::Image;
 use super::routine::Routine;
@@ -33,7 +33,7 @@ pub struct ProbePlan {
     /// Sorted by offset.
     pub probes: Vec<Probe>,
     pub routines: Vec<ProbedRoutine>,
-    /// The features that CPUID will deny.
+    /// The features that a mask will hide.
     pub masked: Mask,
     /// The mnemonics of the probes on masked features.
     pub mnemonics: Vec<String>,
@@ -141,6 +141,7 @@ impl ProbePlan {
         let mut constants = Vec::new();
         let mut chosen = Vec::new();
         let mut probed_in_block = Mask::NONE;
+        let mut has_reservation = false;
         let mut inlined_calls = routine.inlined_calls.iter().peekable();
         code.for_each_instruction(&routine.span, |address, marks, instruction, decoder| {
             // A jump table can lead to any instruction.
@@ -165,8 +166,12 @@ impl ProbePlan {
             let can_break = marks & DATA == 0 && instruction.flow != Flow::Trap;
             let distance = address - base;
             // A mask may need a breakpoint of its own there.
-            let is_cpuid =
-                instruction.length == 2 && bytes[distance as usize..].starts_with(&CPUID);
+            let own_bytes = &bytes[distance as usize..][..instruction.length.into()];
+            let is_cpuid = asks_for_features(&image.arch, own_bytes);
+            // A breakpoint there would make the exclusive store fail, and so change the path.
+            let is_in_exclusive_pair = has_reservation;
+            has_reservation = decoder.reservation().unwrap_or(has_reservation)
+                && matches!(instruction.flow, Flow::Next | Flow::Branch(_));
             if let Some((splitter, entrances)) = &mut splitter {
                 let is_vector = |features: Mask, work| match work {
                     Work::Computing => !features.is_empty(),
@@ -193,7 +198,10 @@ impl ProbePlan {
                     is_target,
                     is_entrance: distance == 0
                         || (is_target && entrances.binary_search(&address).is_ok()),
-                    is_watchable: can_break && !is_cpuid && instruction.work != Work::Padding,
+                    is_watchable: can_break
+                        && !is_cpuid
+                        && !is_in_exclusive_pair
+                        && instruction.work != Work::Padding,
                     is_vector: is_vector(instruction.features, instruction.work)
                         || decoder.is_masked()
                         || inlined.is_some_and(|call| {

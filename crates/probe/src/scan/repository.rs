@@ -31,6 +31,12 @@ static SYSTEM_HEADERS: LazyLock<Regex> = LazyLock::new(|| {
     .expect("a valid pattern")
 });
 
+/// Where Visual Studio and the Windows SDK keep their source, and where Microsoft built its runtime.
+static MICROSOFT_FOLDERS: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?i-u)/(?:VC/Tools/MSVC|Windows Kits|vctools/crt)/|^minkernel/")
+        .expect("a valid pattern")
+});
+
 #[derive(Clone, Debug, PartialEq)]
 struct SourceFile {
     path: String,
@@ -60,16 +66,18 @@ impl Checkout {
     }
 
     fn path_within(&self, path: &str) -> Option<String> {
-        let relative =
-            |file: &Path| Some(normalize(&file.strip_prefix(&self.root).ok()?.to_string_lossy()));
+        let within = |root: &Path, file: &Path| {
+            Some(normalize(&file.strip_prefix(root).ok()?.to_string_lossy()))
+        };
+        let relative = |file: &Path| within(&self.root, file);
         let is_absolute = Path::new(path).is_absolute();
         if is_absolute {
-            match Path::new(path).canonicalize() {
-                Ok(real) => return relative(&real),
-                Err(_) if Path::new(path).starts_with(&self.root) => {
-                    return relative(path.as_ref());
-                }
-                Err(_) => {}
+            if let Ok(real) = Path::new(path).canonicalize() {
+                return relative(&real);
+            }
+            // On Windows, a canonical path has a prefix that no compiler records.
+            if let Some(removed) = within(dunce::simplified(&self.root), path.as_ref()) {
+                return Some(removed);
             }
         }
         // The binary was built in another folder, or its paths were remapped.
@@ -121,6 +129,9 @@ fn resolve(recorded: &str, checkout: Option<&Checkout>) -> SourceFile {
         let package = parts.name("package").map(|name| name.as_str().replace('-', "_"));
         return SourceFile { path: parts["file"].to_owned(), package, is_external: true };
     }
+    if MICROSOFT_FOLDERS.is_match(&path) {
+        return SourceFile { path, package: None, is_external: true };
+    }
     let Some(checkout) = checkout else {
         return SourceFile { is_external: path.starts_with("/usr/"), path, package: None };
     };
@@ -133,10 +144,15 @@ fn resolve(recorded: &str, checkout: Option<&Checkout>) -> SourceFile {
         }
         None => {
             // A relative path may start from any folder, so it is external only if its binary is.
-            let is_external = path.starts_with('/') || !checkout.holds_binary;
+            let is_external = is_absolute_anywhere(&path) || !checkout.holds_binary;
             SourceFile { path, package: None, is_external }
         }
     }
+}
+
+/// The binary may come from another system than this one.
+fn is_absolute_anywhere(path: &str) -> bool {
+    matches!(path.as_bytes(), [b'/', ..] | [_, b':', b'/', ..])
 }
 
 /// Uses forward slashes, and removes `.` and `..` without asking the file system.
@@ -179,6 +195,8 @@ mod tests {
             ("TOP/repo/build/../src/./dot.c", "src/dot.c", None, false),
             ("/builder/checkout/src/dot.c", "src/dot.c", None, false),
             (r"C:\a\repo\src\dot.c", "src/dot.c", None, false),
+            (r"C:\a\absent.c", "C:/a/absent.c", None, true),
+            (r"C:\VS\VC\Tools\MSVC\src\dot.c", "C:/VS/VC/Tools/MSVC/src/dot.c", None, true),
             ("example.com/m/add.s", "m/add.s", None, false),
             ("./generated.c", "generated.c", None, false),
             ("example.com/d@v1.2.0/add.s", "example.com/d@v1.2.0/add.s", None, true),

@@ -20,7 +20,7 @@ pub struct Routine<'a> {
     pub is_entry: bool,
     /// Data holds the routine's address, so anything may call the routine.
     pub is_in_data: bool,
-    /// The linker wrote the routine, to call another library.
+    /// The linker wrote the routine, only to lead to a function.
     pub is_in_plt: bool,
     /// No compiler wrote the routine, since it has neither a size nor an unwind entry.
     pub is_assembly: bool,
@@ -290,7 +290,10 @@ fn plt_targets(image: &Image, code: &mut Code) -> HashMap<u64, u64> {
     for section in &image.plt {
         let instructions = code.sweep(section.clone()).filter(|(_, it)| it.work != Work::Padding);
         for entry in instructions.collect_vec().split_inclusive(|(_, it)| it.flow != Flow::Next) {
-            let target = entry.iter().find_map(|(_, instruction)| got_target(image, instruction));
+            let target = match entry {
+                [(_, Instruction { flow: Flow::Jump(to), .. })] => Some(*to),
+                _ => entry.iter().find_map(|(_, instruction)| got_target(image, instruction)),
+            };
             targets.extend(target.map(|target| (entry[0].0, target)));
         }
     }

@@ -19,7 +19,7 @@ const WIDE: &str = "avx512f amx-tile sve sme";
 /// Features outside the baseline that compilers use to copy memory.
 const COPYING: &str = "neon";
 /// A function that enters streaming mode gets these from SME, even on a CPU without them.
-const STREAMING: &str = "sve sve2 sve2p1";
+pub const STREAMING: &str = "sve sve2 sve2p1";
 /// A compiler uses these in any instruction. They are a kernel's work only if it has no other.
 const PERVASIVE: &str = "apxf";
 /// With fewer computing instructions than this, a function's vectors are likely incidental.

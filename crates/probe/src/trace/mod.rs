@@ -1,13 +1,14 @@
 //! Finds out which of a scan's probes execute while a command runs.
 
-#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+#[cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
 mod go;
 pub mod interrupt;
-#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+#[cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
+#[cfg_attr(target_arch = "aarch64", expect(dead_code, reason = "JITs are watched only on x86-64"))]
 mod jit;
 #[cfg(target_os = "linux")]
 mod launch;
-#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+#[cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
 mod ptrace;
 #[cfg(target_os = "linux")]
 pub mod qemu;
@@ -36,6 +37,9 @@ pub fn run(
         Some(_) if options.mask.is_some() => {
             anyhow::bail!("--as and --disable do not work under QEMU; choose a CPU with its -cpu")
         }
+        Some(_) if !options.vector_lengths.is_empty() => {
+            anyhow::bail!("under QEMU, choose a vector length with its -cpu, as in max,sve256=on")
+        }
         Some(_) if options.jit.is_some() => {
             anyhow::bail!("--jit does not work under QEMU; upload the runtime's jitdump instead")
         }
@@ -62,7 +66,7 @@ pub fn run(
     Ok(run)
 }
 
-#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+#[cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
 fn run_natively(
     command: &[OsString],
     options: &Options,
@@ -72,13 +76,22 @@ fn run_natively(
     use std::cell::RefCell;
     use std::rc::Rc;
 
-    use isacov_core::isa::{Arch, MASK_FACT, Mask};
+    use isacov_core::isa::{Arch, MASK_FACT, Mask, Scalable};
     use isacov_core::model::PartialEnvelope;
 
+    use super::host::arm::vectors;
+
+    anyhow::ensure!(
+        options.jit.is_none() || cfg!(target_arch = "x86_64"),
+        "--jit works only on x86-64; upload the runtime's jitdump instead"
+    );
+    vectors::set_for_children(&options.vector_lengths)?;
+    let lengths = vectors::current().into_iter().chain(options.vector_lengths.clone());
+    let lengths = Rc::new(RefCell::new(lengths.collect()));
     let masked = options.mask.as_ref().map(|mask| Mask::of(&Arch::X86_64, &mask.features));
     let log = options.jit.as_ref().map(|_| jit::JitLog::new(command, masked.unwrap_or_default()));
     let log = log.transpose()?.map(|log| Rc::new(RefCell::new(log)));
-    let status = ptrace::run(command, options, log.as_ref(), watchlist, record)?;
+    let status = ptrace::run(command, options, log.as_ref(), &lengths, watchlist, record)?;
     let mut machine = super::host::describe();
     let emulator = super::host::emulator().map(Into::into);
     if let Some(mask) = &options.mask {
@@ -88,6 +101,12 @@ fn run_natively(
     let features = machine.features.clone().unwrap_or_default();
     let available = features.difference(&machine.disabled.clone().unwrap_or_default());
     record.limit_to_cpu_features(&available);
+    for kind in Scalable::ALL {
+        match lengths.borrow().get(&kind).filter(|_| available.contains(&kind.feature())) {
+            Some(bits) => machine.facts.insert(kind.fact().to_owned(), bits.to_string()),
+            None => machine.facts.remove(kind.fact()),
+        };
+    }
     if let Some((log, filter)) = log.zip(options.jit.as_ref()) {
         machine.facts.append(&mut jit::audit(&log.borrow(), filter, &available, record));
     }
@@ -98,10 +117,10 @@ fn run_natively(
     })
 }
 
-#[cfg(not(all(target_os = "linux", target_arch = "x86_64")))]
+#[cfg(not(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64"))))]
 fn run_natively(_: &[OsString], _: &Options, _: &mut Watchlist, _: &mut Record) -> Result<Run> {
     anyhow::bail!(
-        "tracing needs Linux, and on other CPUs than x86-64 a command that starts with QEMU; \
+        "tracing needs Linux, and on other CPUs than x86-64 and AArch64 a command that starts with QEMU; \
          `isacov scan` works anywhere"
     )
 }

@@ -2,7 +2,7 @@
 
 use std::process::ExitStatus;
 
-use isacov_core::isa::FeatureSet;
+use isacov_core::isa::{FeatureSet, VectorLengths};
 use isacov_core::model::PartialEnvelope;
 
 use crate::scan::{Cache, Filter};
@@ -16,11 +16,13 @@ pub struct Options {
     /// Where copies of large binaries, with their breakpoints set, may be kept.
     pub copies: Option<Cache>,
     pub mask: Option<CpuidMask>,
+    /// The lengths to run with, in place of the machine's own.
+    pub vector_lengths: VectorLengths,
     /// If set, JITs are watched, and this picks the methods to report.
     pub jit: Option<Filter>,
 }
 
-/// Features that CPUID is to deny, in every process of the command.
+/// Features that are to be hidden from every process of the command.
 pub struct CpuidMask {
     pub features: FeatureSet,
     pub method: MaskMethod,
@@ -32,7 +34,7 @@ pub struct CpuidMask {
 pub enum MaskMethod {
     /// The CPU raises a fault at each `cpuid`, even in generated code.
     Faulting,
-    /// Each `cpuid` in each file that is loaded gets a breakpoint.
+    /// Each `cpuid`, or `mrs` of an ID register, in each file that is loaded gets a breakpoint.
     Breakpoints,
 }
 

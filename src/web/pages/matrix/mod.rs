@@ -1,12 +1,10 @@
 //! The matrix. With many tests its suites fold, and with many columns its cells shrink to a mark.
 
-mod cell;
 mod columns;
 mod heat_map;
 
 use askama::Template;
 use axum::response::Response;
-pub use cell::{CellView, TINTS};
 use columns::{HeaderRow, Total};
 use heat_map::{HeatMap, SHADES};
 use isacov_core::model::Status;
@@ -16,6 +14,7 @@ use isacov_core::summary::matrix::{CellStatus, Matrix};
 use isacov_core::summary::overview::{AttemptCounts, Suite};
 use isacov_core::text::plural;
 use isacov_core::triage::rows::{Row, Standing, split_suite};
+use isacov_views::html::cell::{self, CellView};
 use itertools::Itertools;
 
 use super::frame::{Frame, Link, Pager, html};

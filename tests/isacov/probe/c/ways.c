@@ -57,6 +57,8 @@ static void survive(int number, void *(*kernel)(void *)) {
 static void *trap(void *data) {
 #ifdef __x86_64__
   __asm__ volatile("int3");
+#elif defined(__aarch64__)
+  __asm__ volatile("brk #0");
 #endif
   return data;
 }

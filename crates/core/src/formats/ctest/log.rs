@@ -15,7 +15,7 @@ pub struct Log {
     has_title: bool,
     running: BTreeMap<usize, String>,
     /// The index of each test's latest attempt in this run, by the test's number.
-    latest: HashMap<usize, usize>,
+    latest: BTreeMap<usize, usize>,
     in_failures: bool,
 }
 

@@ -18,8 +18,10 @@ const RUNNER: &str = "go test";
 #[derive(Default)]
 struct Package {
     tests: Vec<Test>,
-    /// The index of each test's latest attempt.
+    /// The index of each test's latest attempt. It is filled on demand, since most lines are about the current test.
     by_name: HashMap<String, usize>,
+    /// The number of tests that `by_name` has seen.
+    indexed: usize,
     /// The test that any output belongs to.
     current: Option<usize>,
     /// The output of no test.
@@ -59,12 +61,18 @@ impl Package {
 
     fn add(&mut self, name: &str) {
         self.current = Some(self.tests.len());
-        self.by_name.insert(name.to_owned(), self.tests.len());
         self.tests.push(Test { name: name.to_owned(), ..Test::default() });
+    }
+
+    fn update_index(&mut self) {
+        let new = self.tests.iter().enumerate().skip(self.indexed);
+        self.by_name.extend(new.map(|(index, test)| (test.name.clone(), index)));
+        self.indexed = self.tests.len();
     }
 
     fn switch_to(&mut self, name: &str) -> Option<&mut Test> {
         if self.current.is_none_or(|current| self.tests[current].name != name) {
+            self.update_index();
             self.current = self.by_name.get(name).copied();
         }
         Some(&mut self.tests[self.current?])
@@ -99,7 +107,8 @@ impl Package {
 
     /// The tests that were running at the end, with their parents. The console says that a subtest
     /// has ended only when its parent does, so one that was followed by another is left out.
-    fn running(&self) -> HashSet<usize> {
+    fn running(&mut self) -> HashSet<usize> {
+        self.update_index();
         let resumed = (0..self.tests.len()).filter(|index| self.tests[*index].is_resumed);
         let unfinished = |index: &usize| self.tests[*index].status.is_none();
         let top_level = (0..self.tests.len()).rev().find(|it| !self.tests[*it].name.contains('/'));

@@ -50,7 +50,7 @@ pub fn read(text: &str) -> Result<Part, ReadError> {
         part.check_total("GoogleTest", "test", suite.tests.unwrap_or(0).max(read), read);
         for (index, test) in suite.testsuite.into_iter().enumerate() {
             let case = if test.name.is_empty() { NO_NAME } else { &test.name };
-            let name = repair_utf8(&format!("{}.{case}", suite.name));
+            let name = repair_utf8([&suite.name, ".", case].concat());
             let added = match &test.status {
                 Some(status) => test.result(name, status).and_then(|result| part.push(result)),
                 None => check_name(&name).map(|()| part.contents.tests.push(name)),
@@ -80,7 +80,7 @@ impl Test {
             }
         };
         let pieces = self.failures.iter().chain(&self.skipped).map(|entry| entry.message.as_str());
-        let message = repair_utf8(&text::join(pieces));
+        let message = repair_utf8(text::join(pieces));
         let result = values::result(name, status, message)
             .with_seconds(self.time.trim_end_matches('s').parse().ok());
         properties::apply(
@@ -93,8 +93,11 @@ impl Test {
 }
 
 /// GoogleTest escapes each byte as if it were a character, which turns `é` into `Ã©`.
-fn repair_utf8(text: &str) -> String {
+fn repair_utf8(text: String) -> String {
+    if text.is_ascii() {
+        return text;
+    }
     let bytes: Option<Vec<u8>> =
         text.chars().map(|character| u8::try_from(character).ok()).collect();
-    bytes.map_or_else(|| text.to_owned(), |bytes| String::from_utf8_lossy(&bytes).into_owned())
+    bytes.map_or(text, |bytes| String::from_utf8_lossy(&bytes).into_owned())
 }

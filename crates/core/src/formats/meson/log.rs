@@ -1,7 +1,7 @@
 //! The console, which has a line for each test, and `testlog.txt`, which has a block. A block gives
 //! only the exit status, so the failures that both list at their end have the last word.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 
 use super::RUNNER;
 use crate::formats::log::{Line, Output, Program, Reader, leading_counter, number_after};
@@ -16,7 +16,7 @@ const RULE_WIDTH: usize = 78;
 pub struct Log {
     tests: Vec<Test>,
     /// The index of each test, by its number.
-    by_number: HashMap<usize, usize>,
+    by_number: BTreeMap<usize, usize>,
     /// The test that was last named.
     current: usize,
     announced: usize,

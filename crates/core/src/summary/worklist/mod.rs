@@ -3,10 +3,10 @@
 mod blocks;
 mod features;
 mod item;
-mod jobs;
+pub(super) mod jobs;
 mod kernels;
-mod leaks;
-mod results;
+pub(super) mod leaks;
+pub(super) mod results;
 
 pub use blocks::tables_to_read;
 pub use item::{Item, Kind, Subject};

@@ -23,28 +23,31 @@ fn names<'a>(
 
 /// Returns an item for each incident that nobody has triaged yet.
 pub fn incidents(selection: &Selection, coverage: &Coverage, incidents: &[Incident]) -> Vec<Item> {
-    let item = |incident: &Incident| {
-        let Incident { cause, fit, .. } = incident;
-        let fails_everywhere = cause.is_none() && fit.others == 0 && !fit.is_about_values;
-        let kind = if fails_everywhere { Kind::Failing } else { Kind::Divergent };
-        let mut remarks = vec![fit.describe(cause.is_some())];
-        if let Some(rival) = cause.as_ref().and_then(|cause| cause.rivals.first()) {
-            remarks.push(format!("{} fits as well", rival.when));
-        }
-        if incident.stopped_early {
-            remarks.push("the search stopped early".to_owned());
-        }
-        let when = cause.as_ref().map(|cause| cause.when.clone());
-        let failing_when = when.as_ref().filter(|_| !fit.is_about_values);
-        let advice =
-            Vec::from_iter(failing_when.and_then(|when| advise::for_failures(coverage, when)));
-        Item {
-            when,
-            advice,
-            ..Item::of_tests(kind, names(selection, &incident.tests), remarks.join("; "))
-        }
-    };
-    incidents.iter().filter(|incident| !incident.is_triaged).map(item).collect()
+    let untriaged = incidents.iter().filter(|incident| !incident.is_triaged);
+    untriaged.map(|found| incident(selection, coverage, found, &found.tests)).collect()
+}
+
+/// Returns the item about these `tests` of an incident.
+pub fn incident(
+    selection: &Selection,
+    coverage: &Coverage,
+    incident: &Incident,
+    tests: &[NameId],
+) -> Item {
+    let Incident { cause, fit, .. } = incident;
+    let fails_everywhere = cause.is_none() && fit.others == 0 && !fit.is_about_values;
+    let kind = if fails_everywhere { Kind::Failing } else { Kind::Divergent };
+    let mut remarks = vec![fit.describe(cause.is_some())];
+    if let Some(rival) = cause.as_ref().and_then(|cause| cause.rivals.first()) {
+        remarks.push(format!("{} fits as well", rival.when));
+    }
+    if incident.stopped_early {
+        remarks.push("the search stopped early".to_owned());
+    }
+    let when = cause.as_ref().map(|cause| cause.when.clone());
+    let failing_when = when.as_ref().filter(|_| !fit.is_about_values);
+    let advice = Vec::from_iter(failing_when.and_then(|when| advise::for_failures(coverage, when)));
+    Item { when, advice, ..Item::of_tests(kind, names(selection, tests), remarks.join("; ")) }
 }
 
 pub fn vacuous_passes(selection: &Annotated) -> Vec<Item> {

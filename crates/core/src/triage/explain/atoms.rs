@@ -7,8 +7,8 @@ use itertools::Itertools;
 use super::bits::Points;
 use super::naming::{has_meaningful_order, is_counter, is_naming_key};
 use crate::isa::{
-    Emulator, Feature, FeatureSet, LEVEL_LABEL, MASK_FACT, QemuCpu, STREAMING_VECTOR_BITS,
-    VECTOR_BITS,
+    Emulator, Feature, FeatureSet, LEVEL_LABEL, MASK_FACT, MaskLevel, QemuCpu,
+    STREAMING_VECTOR_BITS, VECTOR_BITS,
 };
 use crate::model::{Condition, Dimensions, Glob, Labels, Relation, Version};
 
@@ -100,10 +100,16 @@ fn keys<'a>(points: &[&'a Dimensions], targets: &BTreeSet<&Labels>) -> Vec<Key<'
     let has_lengths =
         [VECTOR_BITS, STREAMING_VECTOR_BITS].iter().any(|key| values.contains_key(key));
     let has_masks = values.contains_key(MASK_FACT);
+    let sets_length = |name: &&str| name.parse().is_ok_and(|it: MaskLevel| !it.lengths.is_empty());
+    let sweeps_lengths =
+        has_lengths && values.get(LEVEL_LABEL).is_some_and(|names| names.iter().any(sets_length));
     let keys = values.into_iter().filter_map(|(name, values)| {
         let labels = targets.iter().filter_map(|target| target.value(name)).collect_vec();
         let is_label = !labels.is_empty();
         let rank = match name {
+            // One atom would stand for a feature and a length, and hide both.
+            LEVEL_LABEL if sweeps_lengths => return None,
+            VECTOR_BITS | STREAMING_VECTOR_BITS if sweeps_lengths => Rank::Switch,
             // A sweep's label only restates its mask.
             LEVEL_LABEL if is_label && has_masks => Rank::UniqueLabel,
             _ if !labels.iter().all_unique() => Rank::SharedLabel,

@@ -48,7 +48,7 @@ impl MaskedRun {
     }
 
     pub fn command(&self) -> Command {
-        Trace::default().at(&MaskLevel { base: None, disable: self.feature.clone().into() })
+        Trace::default().at(&MaskLevel::default().without(&self.feature.clone().into()))
     }
 }
 
@@ -64,7 +64,7 @@ fn can_mask(Dimensions { values, machine }: &Dimensions) -> bool {
         ["windows", "macos", "darwin", "bsd"].iter().any(|name| value.to_lowercase().contains(name))
     };
     machine.detected
-        && machine.arch == Some(Arch::X86_64)
+        && machine.arch.as_ref().is_some_and(Arch::can_be_masked)
         && values.value("mode") == Some(Mode::Native.as_str())
         && !values.values().any(names_other_system)
 }

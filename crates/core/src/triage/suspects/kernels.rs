@@ -16,8 +16,8 @@ type Setups = BTreeSet<usize>;
 
 /// Finds suspects, once for all the tests that split the setups alike.
 pub struct Suspects<'a> {
-    selection: &'a Selection,
-    coverage: &'a Coverage,
+    pub(super) selection: &'a Selection,
+    pub(super) coverage: &'a Coverage,
     setup_of: HashMap<ReportId, usize>,
     found: HashMap<[Setups; 2], Arc<[&'a KernelCoverage]>>,
 }

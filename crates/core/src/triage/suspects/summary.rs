@@ -53,7 +53,17 @@ impl<'a> SuspectList<'a> {
         test: NameId,
         explanation: Option<&Explanation>,
     ) -> Self {
-        let mut finder = Suspects::new(selection, coverage);
+        Self::found_by(&mut Suspects::new(selection, coverage), evidence, test, explanation)
+    }
+
+    /// Like [`Self::of`], for many tests that share a `finder`.
+    pub fn found_by(
+        finder: &mut Suspects<'a>,
+        evidence: &EvidenceByReport,
+        test: NameId,
+        explanation: Option<&Explanation>,
+    ) -> Self {
+        let Suspects { selection, coverage, .. } = *finder;
         let (kernels, sides) =
             (finder.of(test, explanation), attempts_by_side(selection, test, explanation));
         let [failing_setups, passing_setups] = finder.setups(&sides).map(|setups| setups.len());

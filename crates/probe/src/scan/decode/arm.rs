@@ -18,16 +18,24 @@ const MAX_LOOK_BACK: usize = 32;
 pub struct Arm<'a> {
     section: Section<'a>,
     last: Option<Opcode>,
-    /// The features and the work of each opcode decoded so far.
-    classes: Vec<Option<(Mask, Work)>>,
+    other_needs: Mask,
+    /// The class of each opcode decoded so far.
+    classes: Vec<Option<Class>>,
+}
+
+#[derive(Clone, Copy)]
+struct Class {
+    features: Mask,
+    other_needs: Mask,
+    work: Work,
 }
 
 impl<'a> Arm<'a> {
     pub fn new(section: &Section<'a>) -> Self {
-        Self { section: *section, last: None, classes: Vec::new() }
+        Self { section: *section, last: None, other_needs: Mask::NONE, classes: Vec::new() }
     }
 
-    fn class(&mut self, opcode: Opcode) -> (Mask, Work) {
+    fn class(&mut self, opcode: Opcode) -> Class {
         let index = opcode.id() as usize;
         if index >= self.classes.len() {
             self.classes.resize(index + 1, None);
@@ -75,7 +83,8 @@ impl Decoder for Arm<'_> {
         let word = self.section.word(offset).filter(|_| address.is_multiple_of(4))?;
         let opcode = disarm64::decoder::decode(word)?;
         self.last = Some(opcode);
-        let (features, work) = self.class(opcode);
+        let Class { features, other_needs, work } = self.class(opcode);
+        self.other_needs = other_needs;
         // `mov` of a vector is an `orr`, and `eor` may zero one.
         let has_one_source = word & 0x9f20_fc00 == 0x0e20_1c00 || word & 0xff20_fc00 == 0x0420_3000;
         let work = match word {
@@ -86,6 +95,18 @@ impl Decoder for Arm<'_> {
         let flow = flow(address, word);
         let reference = self.reference(offset, word);
         Some(Instruction { length: 4, flow, features, work, reference, is_implausible: false })
+    }
+
+    fn other_needs(&self) -> Mask {
+        self.other_needs
+    }
+
+    fn reservation(&self) -> Option<bool> {
+        let word = self.last?.bits();
+        // `casp` lies among the exclusive pairs, with its top bit clear.
+        let is_exclusive = word & 0x3fa0_0000 == 0x0800_0000 || word & 0xbfa0_0000 == 0x8820_0000;
+        let is_clrex = word & 0xffff_f0ff == 0xd503_305f;
+        (is_exclusive || is_clrex).then_some(is_exclusive && bits(word, 22..23) == 1)
     }
 
     fn mnemonic(&self) -> String {
@@ -203,7 +224,7 @@ const EXTENSIONS: [(&str, &str); 36] = [
     (".*SVE", "sve"),
 ];
 
-fn class(definition: &Insn) -> (Mask, Work) {
+fn class(definition: &Insn) -> Class {
     fn pattern(text: &str) -> Regex {
         Regex::new(&format!("^(?:{text})$")).expect("a valid pattern")
     }
@@ -231,7 +252,14 @@ fn class(definition: &Insn) -> (Mask, Work) {
         _ if is_one_lane || MOVING.is_match(definition.mnemonic) => Work::Moving,
         _ => Work::Computing,
     };
-    (Mask::named(&Arch::Aarch64, names), work)
+    let other_names = match extension.as_str() {
+        "LSE" | "LSE128" => "lse",
+        "RCPC" | "RCPC2" | "RCPC3" => "rcpc",
+        "JSCVT" => "jsconv",
+        _ => "",
+    };
+    let [features, other_needs] = [names, other_names].map(|it| Mask::named(&Arch::Aarch64, it));
+    Class { features, other_needs, work }
 }
 
 #[cfg(test)]
@@ -266,6 +294,25 @@ mod tests {
             let found_features = found.features.features(&Arch::Aarch64).to_string();
             assert_eq!((&*found_features, found.work), (features, work), "{mnemonic}");
             assert_eq!(found_mnemonic, mnemonic);
+        }
+    }
+
+    #[test]
+    fn atomics_show_their_reservation_and_their_feature() {
+        for (word, mnemonic, reservation, needs) in [
+            (0x885f_fc01, "ldaxr", Some(true), ""),
+            (0xc87f_0801, "ldxp", Some(true), ""),
+            (0x8802_fc01, "stlxr", Some(false), ""),
+            (0xd503_3f5f, "clrex", Some(false), ""),
+            (0x88df_fc01, "ldar", None, ""),
+            (0x4860_7c82, "caspa", None, "lse"),
+            (0xb8bf_c001, "ldapr", None, "rcpc"),
+        ] {
+            let bytes = u32::to_le_bytes(word);
+            let mut decoder = Arm::new(&Section { address: 0, offset: 0, bytes: &bytes });
+            decoder.decode(0).unwrap();
+            let found = (&*decoder.mnemonic(), decoder.reservation(), decoder.other_needs());
+            assert_eq!(found, (mnemonic, reservation, Mask::named(&Arch::Aarch64, needs)));
         }
     }
 

@@ -25,6 +25,12 @@ pub trait Decoder {
         false
     }
 
+    /// Returns `true` if the last decoded instruction is an exclusive load, and `false` if it ends the
+    /// reservation that such a load makes.
+    fn reservation(&self) -> Option<bool> {
+        None
+    }
+
     /// Returns the mnemonic of the last decoded instruction, in lower case.
     fn mnemonic(&self) -> String;
 

@@ -1,12 +1,62 @@
-//! Finds the separate file with a binary's symbols and line tables, in the places where GDB looks.
+//! The separate file with a binary's symbols and line tables.
 
 use std::path::{Path, PathBuf};
 
+use anyhow::{Context, Result};
 use memmap2::Mmap;
-use object::Object;
+use object::{BinaryFormat, Object};
 
-/// `root` is the folder of debug files, such as `/usr/lib/debug`. A file of another build is ignored.
-pub fn find(binary: &object::File, path: &Path, root: &Path) -> Option<Mmap> {
+use super::dwarf::with_dwarf;
+use super::lines::Lines;
+use super::mapped::map;
+use super::pdb::{self, Pdb, PdbLines};
+
+#[expect(clippy::large_enum_variant, reason = "a scan has one")]
+pub enum DebugFile<'a> {
+    Object(object::File<'a>),
+    Pdb(Pdb<'a>),
+}
+
+impl<'a> DebugFile<'a> {
+    /// `bytes` are what [`find`] returned for `binary`.
+    pub fn parse(bytes: &'a [u8], binary: &object::File) -> Self {
+        let pdb = Self::Pdb(Pdb { bytes, base: binary.relative_address_base() });
+        object::File::parse(bytes).map_or(pdb, Self::Object)
+    }
+}
+
+/// Calls `read` with the line tables of `binary`, if it has any. They cover at least the functions
+/// that hold `addresses`.
+pub fn with_lines(
+    binary: &object::File,
+    debug: Option<&DebugFile>,
+    addresses: &[u64],
+    read: impl FnOnce(Option<&dyn Lines>) -> Result<()>,
+) -> Result<()> {
+    let file = match debug {
+        // MinGW's linker can write a PDB without lines beside the binary's DWARF.
+        Some(DebugFile::Pdb(_)) if binary.section_by_name(".debug_line").is_some() => binary,
+        Some(DebugFile::Pdb(pdb)) => {
+            let lines =
+                PdbLines::read(*pdb, addresses).context("its PDB's lines cannot be read")?;
+            return read(Some(&lines));
+        }
+        Some(DebugFile::Object(file)) => file,
+        None => binary,
+    };
+    with_dwarf(file, read).context("its DWARF cannot be read")
+}
+
+/// `root` is the folder of debug files, such as `/usr/lib/debug`.
+pub fn find(binary: &object::File, path: &Path, root: &Path) -> Result<Option<Mmap>> {
+    match find_dwarf(binary, path, root) {
+        None if binary.format() == BinaryFormat::Pe => pdb::find(binary, path, root),
+        found => Ok(found),
+    }
+}
+
+/// Looks where GDB does. A file of another build is ignored.
+fn find_dwarf(binary: &object::File, path: &Path, root: &Path) -> Option<Mmap> {
     if binary.symbols().next().is_some() && binary.section_by_name(".debug_line").is_some() {
         return None;
     }
@@ -31,5 +81,5 @@ pub fn find(binary: &object::File, path: &Path, root: &Path) -> Option<Mmap> {
         }
     };
     let others = places.iter().filter(|place| *place != path);
-    others.filter_map(|place| super::map(place).ok()).find(is_of_this_build)
+    others.filter_map(|place| map(place).ok()).find(is_of_this_build)
 }

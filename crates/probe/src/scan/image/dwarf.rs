@@ -13,37 +13,23 @@ use gimli::{
 };
 use object::{CompressionFormat, File, Object, ObjectSection};
 
+use super::lines::{Frame, Lines, Marker, SourceLine};
+
 /// Offsets in the usual 32-bit DWARF reach no further.
 const MAX_SECTION_BYTES: u64 = 1 << 32;
 
 type Slice<'a> = EndianSlice<'a, LittleEndian>;
 
-pub struct SourceLine {
-    pub file: String,
-    pub line: Option<u32>,
-    /// The line at which the function that holds the address is declared.
-    pub function_line: Option<u32>,
-}
-
 /// A file's DWARF, which is parsed as far as it is used.
-pub struct Dwarf<'a> {
+struct Dwarf<'a> {
     sections: &'a DwarfSections<Cow<'a, [u8]>>,
     context: addr2line::Context<Slice<'a>>,
     /// The markers of each line program, by its offset.
     markers: RefCell<HashMap<usize, Vec<Marker<'a>>>>,
 }
 
-/// A row without code, by which GCC says where a statement would have begun. addr2line drops these.
-#[derive(Clone, Copy)]
-pub struct Marker<'a> {
-    pub address: u64,
-    /// The end of the file's path.
-    pub file: &'a [u8],
-    pub line: u32,
-}
-
 /// Calls `read` with the DWARF of `file`, or with `None` if that has no line table.
-pub fn with_dwarf(file: &File, read: impl FnOnce(Option<&Dwarf>) -> Result<()>) -> Result<()> {
+pub fn with_dwarf(file: &File, read: impl FnOnce(Option<&dyn Lines>) -> Result<()>) -> Result<()> {
     if file.section_by_name(".debug_line").is_none() {
         return read(None);
     }
@@ -56,13 +42,11 @@ fn borrow<'a>(sections: &'a DwarfSections<Cow<[u8]>>) -> gimli::Dwarf<Slice<'a>>
     sections.borrow(|bytes| Slice::new(bytes, LittleEndian))
 }
 
-impl<'a> Dwarf<'a> {
-    /// Passes `found` the index and the source of each of `addresses` that has one. After an
-    /// error it goes on, since the damage may lie in one compilation unit, and returns the first.
-    pub fn source_lines(
+impl Lines for Dwarf<'_> {
+    fn source_lines(
         &self,
         addresses: &[u64],
-        mut found: impl FnMut(usize, SourceLine),
+        found: &mut dyn FnMut(usize, SourceLine),
     ) -> Result<()> {
         let mut outcome = Ok(());
         let mut is_any_missing = false;
@@ -84,13 +68,11 @@ impl<'a> Dwarf<'a> {
         Ok(outcome?)
     }
 
-    /// For each row of the line table within `addresses`, passes `found` its extent and its chain:
-    /// its file and line, and then those of each call that it is inlined into. Line 0 is unknown.
-    pub fn inline_chains(
+    fn inline_chains(
         &self,
         addresses: Range<u64>,
-        mut found: impl FnMut(Range<u64>, &[(&str, u32)]),
-    ) -> gimli::Result<()> {
+        found: &mut dyn FnMut(Range<u64>, &[Frame]),
+    ) -> Result<()> {
         let mut chain = Vec::new();
         for (row, size, _) in self.context.find_location_range(addresses.start, addresses.end)? {
             let mut frames = self.context.find_frames(row.max(addresses.start)).skip_all_loads()?;
@@ -103,8 +85,7 @@ impl<'a> Dwarf<'a> {
         Ok(())
     }
 
-    /// Returns the markers within `addresses`, which must lie in one compilation unit.
-    pub fn markers(&self, addresses: Range<u64>) -> gimli::Result<Vec<Marker<'a>>> {
+    fn markers(&self, addresses: Range<u64>) -> Result<Vec<Marker<'_>>> {
         let unit = self.context.find_dwarf_and_unit(addresses.start).skip_all_loads();
         let program = unit.and_then(|unit| unit.unit.line_program.as_ref());
         let Some((unit, program)) = unit.zip(program) else { return Ok(Vec::new()) };

@@ -5,21 +5,23 @@ mod dwarf;
 mod go;
 mod go_table;
 mod isa_note;
+mod lines;
+mod mapped;
+mod pdb;
+mod pdb_symbols;
 mod pointers;
 mod unwind;
 
 use std::collections::HashMap;
-use std::fs::File;
 use std::ops::Range;
-use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
-pub use debug_file::find as debug_file;
-pub use dwarf::{Dwarf, Marker, with_dwarf};
+pub use debug_file::{DebugFile, find as debug_file, with_lines};
 pub use go_table::Row as GoRow;
 use isacov_core::isa::Arch;
 use isacov_core::model::Location;
-use memmap2::Mmap;
+pub use lines::{Lines, Marker};
+pub use mapped::map;
 use object::{
     Architecture, BinaryFormat, ExportTarget, FileKind, NameOrOrdinal, Object, ObjectKind,
     ObjectSection, ObjectSegment, ObjectSymbol, SectionKind, SymbolKind,
@@ -41,9 +43,9 @@ pub struct Image<'a> {
     pub pointers: Vec<u64>,
     /// The function in each slot of the global offset table that the binary itself defines.
     pub got: HashMap<u64, u64>,
-    /// The sections of the procedure linkage table.
+    /// The sections of the procedure linkage table, or the thunks of an incremental link.
     pub plt: Vec<Range<u64>>,
-    /// The addresses at which the assembler marked the start of data among the code.
+    /// The addresses at which the assembler or a PDB marks the start of data among the code.
     pub literal_pools: Vec<u64>,
     /// The address range of a binary that is not position-independent. Otherwise empty.
     pub fixed_addresses: Range<u64>,
@@ -95,17 +97,6 @@ pub enum Role {
     Label,
 }
 
-pub fn map(path: &Path) -> Result<Mmap> {
-    let file = File::open(path)?;
-    ensure!(file.metadata()?.is_file(), "not a file");
-    #[expect(
-        unsafe_code,
-        reason = "reading gigabytes of debug information would be the alternative"
-    )]
-    // SAFETY: the map is read-only, and is dropped before any command that might rebuild the file.
-    Ok(unsafe { Mmap::map(&file)? })
-}
-
 /// Returns the name and the address of each function, also of a stripped Go program.
 pub fn functions(file: &object::File) -> Result<Vec<(String, u64)>> {
     let symbols = Image::read(file, None)?.symbols.into_iter();
@@ -122,6 +113,9 @@ pub fn parse(bytes: &[u8]) -> Result<object::File<'_>> {
         Err(_) if bytes.starts_with(b"!<arch>") => {
             bail!("a static library; name a program or shared library that is linked with it")
         }
+        Err(_) if bytes.starts_with(b"Microsoft C/C++ MSF") => {
+            bail!("a PDB; name its program or DLL, beside which it is found")
+        }
         Err(_) if !bytes.starts_with(b"\x7fELF") && !bytes.starts_with(b"MZ") => {
             bail!("not a binary: expected ELF, PE or Mach-O")
         }
@@ -131,7 +125,7 @@ pub fn parse(bytes: &[u8]) -> Result<object::File<'_>> {
 
 impl<'a> Image<'a> {
     /// Reads the tables of `file`. `debug` is a separate file with its symbols.
-    pub fn read(file: &object::File<'a>, debug: Option<&object::File>) -> Result<Self> {
+    pub fn read(file: &object::File<'a>, debug: Option<&DebugFile>) -> Result<Self> {
         let arch = match file.architecture() {
             Architecture::X86_64 => Arch::X86_64,
             Architecture::Aarch64 => Arch::Aarch64,
@@ -173,10 +167,23 @@ impl<'a> Image<'a> {
         image.has_full_unwind_table =
             file.format() == BinaryFormat::Elf && !image.unwind_ranges.is_empty();
         image.starts.push(file.entry());
-        let with_symbols = debug.filter(|_| file.symbols().next().is_none()).unwrap_or(file);
+        let with_symbols = match debug {
+            Some(DebugFile::Object(debug)) if file.symbols().next().is_none() => debug,
+            _ => file,
+        };
         image.add_symbols(with_symbols.symbols(), file.format());
         image.add_symbols(file.dynamic_symbols(), file.format());
         image.add_exports(file).context(DAMAGED)?;
+        if let Some(DebugFile::Pdb(pdb)) = debug {
+            image.add_pdb_symbols(&pdb::Symbols::read(*pdb).context("its PDB is damaged")?);
+        } else if let Some(name) =
+            pdb::file_name(file).filter(|_| with_symbols.symbols().next().is_none())
+        {
+            image.warnings.push(format!(
+                "its PDB, {name}, was not found, so kernels may have no name or line; \
+                 put it beside the binary, or give --debug-dir"
+            ));
+        }
         image.add_go_functions(file);
         image.symbols.sort_by(|a, b| a.rank().cmp(&b.rank()));
         image.add_pointers(file);

@@ -15,7 +15,7 @@ const RELATIVE: [u32; 3] = [8, 1027, 3];
 impl Image<'_> {
     pub(super) fn add_pointers(&mut self, file: &File) {
         let got = section_ranges(file, ".got");
-        self.plt = section_ranges(file, ".plt");
+        self.plt.extend(section_ranges(file, ".plt"));
         let mut pointers = Vec::new();
         for (place, relocation) in file.dynamic_relocations().into_iter().flatten() {
             self.is_relocated |= self.is_code(place);

@@ -37,6 +37,7 @@ impl Architecture for FakeArchitecture {
     const TRAP: &[u8] = b"TRAP";
     const TRAP_SIGNAL_CODE: i32 = libc::TRAP_BRKPT;
     const SYSTEM_CALL: &[u8] = b"CALL";
+    const RESULT_ARGUMENTS: usize = 0;
 
     fn page_size() -> u64 {
         0x4000

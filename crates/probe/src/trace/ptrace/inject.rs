@@ -48,7 +48,7 @@ impl<'a, T: Tracee> Injector<'a, T> {
             let open = [libc::AT_FDCWD as u64, path_address, libc::O_CLOEXEC as u64, 0, 0, 0];
             let file = self.call(libc::SYS_openat, open)?;
             let start = mapping.addresses.start;
-            let protection = (libc::PROT_READ | libc::PROT_EXEC) as u64;
+            let protection = self.tracee.protection_of_code(self.task, mapping) as u64;
             let flags = (libc::MAP_PRIVATE | libc::MAP_FIXED) as u64;
             let mmap = [start, mapping.length(), protection, flags, file, mapping.offset];
             let mapped = self.call(libc::SYS_mmap, mmap);
@@ -58,6 +58,7 @@ impl<'a, T: Tracee> Injector<'a, T> {
     }
 
     /// Makes one system call, and returns its result.
+    #[cfg(target_arch = "x86_64")]
     pub fn system_call(&self, number: i64, arguments: [u64; 6]) -> Result<u64> {
         self.preserving_state(|| self.call(number, arguments))
     }
@@ -92,7 +93,8 @@ pub fn find_system_call<T: Tracee>(memory: &T::Memory, mappings: &[Mapping]) -> 
     let vdso = mappings.iter().find(|mapping| mapping.path == Path::new("[vdso]"));
     let vdso = vdso.context("no vDSO")?;
     let code = memory.read(vdso.addresses.start, vdso.length() as usize)?;
-    let offset = memchr::memmem::find(&code, T::Architecture::SYSTEM_CALL);
+    let mut offsets = memchr::memmem::find_iter(&code, T::Architecture::SYSTEM_CALL);
+    let offset = offsets.find(|offset| offset.is_multiple_of(T::Architecture::TRAP.len()));
     Ok(vdso.addresses.start + offset.context("no syscall")? as u64)
 }
 

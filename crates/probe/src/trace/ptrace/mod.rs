@@ -12,6 +12,7 @@ mod files;
 mod hook;
 mod hooks;
 mod inject;
+#[cfg_attr(target_arch = "aarch64", expect(dead_code, reason = "JITs are watched only on x86-64"))]
 mod jit_code;
 mod linux;
 mod mapping;
@@ -31,7 +32,10 @@ use std::rc::Rc;
 
 use anyhow::{Result, bail, ensure};
 use architecture::{Architecture, Host};
+use hooks::vector_length::VectorLengthCheck;
+use isacov_core::isa::VectorLengths;
 use linux::Linux;
+#[cfg(target_arch = "x86_64")]
 pub use linux::has_cpuid_faulting;
 use session::Session;
 use tracer::Tracer;
@@ -42,10 +46,12 @@ use super::record::Record;
 use super::watch::Watchlist;
 use super::{Options, go};
 
+/// `lengths` loses each vector length that the command changes.
 pub fn run(
     command: &[OsString],
     options: &Options,
     jit: Option<&Rc<RefCell<JitLog>>>,
+    lengths: &Rc<RefCell<VectorLengths>>,
     watchlist: &mut Watchlist,
     record: &mut Record,
 ) -> Result<ExitStatus> {
@@ -72,7 +78,7 @@ pub fn run(
     if let Err(error) = linux::seize(child.pid) {
         if options.mask.is_some() {
             child.cancel();
-            bail!("ptrace is forbidden here ({}), so CPUID cannot be masked", error.desc());
+            bail!("ptrace is forbidden here ({}), so features cannot be masked", error.desc());
         }
         record.mark_incomplete(format!(
             "ptrace is forbidden here ({}), so the command ran untraced",
@@ -83,10 +89,12 @@ pub fn run(
 
     let session = Session::new(Linux, options, watchlist, record);
     let mut hooks = hooks::all(options);
+    hooks.insert(0, Box::new(VectorLengthCheck(lengths.clone())));
+    #[cfg(target_arch = "x86_64")]
     hooks.extend(jit.into_iter().flat_map(|log| hooks::jit::hooks(log, options.allow_killed)));
     if let Some(mask) = &options.mask {
         // A `cpuid` that faults is no crash, so the other hooks must not see it.
-        hooks.insert(0, hooks::cpuid::hook(mask));
+        hooks.splice(..0, hooks::cpuid::hooks(mask));
     }
     let status = Tracer::new(session, hooks).run(child.pid)?;
     child.finish()?;

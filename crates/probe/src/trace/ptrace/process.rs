@@ -119,14 +119,17 @@ impl<T: Tracee> Process<T> {
 
     /// Finds a breakpoint even after its removal, since other threads may have hit it before.
     pub fn breakpoint_at(&self, address: u64, record: &Record) -> Option<Breakpoint> {
+        if let Some(site) = self.hook_site_at(address) {
+            return Some(Breakpoint::Hook(site.function));
+        }
+        let (unit, offset) = self.locate(address)?;
+        Some(Breakpoint::Probe(ProbeId { unit, index: record.plan(unit).probe_at(offset)? }))
+    }
+
+    pub fn hook_site_at(&self, address: u64) -> Option<&HookSite> {
         self.code.iter().find_map(|code| {
             let offset = code.mapping.offset_of(address)?;
-            if let Some(site) = code.hook_sites.iter().find(|site| site.offset == offset) {
-                return Some(Breakpoint::Hook(site.function));
-            }
-            let unit = code.unit?;
-            let index = record.plan(unit).probe_at(offset)?;
-            Some(Breakpoint::Probe(ProbeId { unit, index }))
+            code.hook_sites.iter().find(|site| site.offset == offset)
         })
     }
 

@@ -27,6 +27,7 @@ impl HookedFunction {
         Self { symbol, system_call: None, is_at_return: false, is_armed_at_load: true }
     }
 
+    #[cfg(target_arch = "x86_64")]
     pub const fn returning(symbol: &'static str) -> Self {
         Self { is_at_return: true, ..Self::armed(symbol) }
     }

@@ -4,6 +4,7 @@ use std::io;
 use std::path::PathBuf;
 use std::process::ExitStatus;
 
+use nix::libc;
 use nix::unistd::Pid;
 
 use super::architecture::Architecture;
@@ -60,6 +61,16 @@ pub trait Tracee {
     fn find_deleted(&self, task: Pid, mapping: &Mapping) -> Option<PathBuf>;
 
     fn mappings(&self, task: Pid) -> io::Result<Vec<Mapping>>;
+
+    /// Returns the flags with which `mmap` would protect code as this mapping does.
+    fn protection_of_code(&self, _task: Pid, _mapping: &Mapping) -> i32 {
+        libc::PROT_READ | libc::PROT_EXEC
+    }
+
+    /// Whether the task is in SME's streaming mode.
+    fn is_streaming(&self, _task: Pid) -> bool {
+        false
+    }
 
     fn open_memory(&self, task: Pid) -> io::Result<Self::Memory>;
 }

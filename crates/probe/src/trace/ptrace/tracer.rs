@@ -258,7 +258,9 @@ fn on_probe<T: Tracee>(context: &mut Context<T>, probe: ProbeId) -> Result<()> {
     let period = context.process().period();
     if context.session.record.hit(period, probe) {
         let task = Task { process: context.process_id, fresh_hit: Some(probe) };
-        context.session.tasks.insert(context.task, task);
+        let Session { tasks, record, tracee, .. } = &mut *context.session;
+        tasks.insert(context.task, task);
+        record.excuse_leak(probe, || tracee.is_streaming(context.task));
     }
     let routine = context.session.record.routine_of(probe);
     Ok(context.session.update_breakpoints(context.process_id, routine)?)

@@ -1,13 +1,14 @@
 //! The instructions of masked features that executed.
 
 use std::collections::HashMap;
+use std::fmt::Display;
 
-use isacov_core::isa::Mask;
+use isacov_core::isa::{Arch, Mask};
 use isacov_core::model::Leak;
 use itertools::Itertools;
 
-use super::Record;
-use crate::scan;
+use super::{ProbeId, Record};
+use crate::scan::{self, STREAMING};
 
 impl Record {
     /// Returns the first leak of each feature in each function, in the order in which they executed.
@@ -22,6 +23,28 @@ impl Record {
             .chain(self.jit_leaks.iter().cloned())
             .unique_by(|it| (it.binary.clone(), it.function.clone(), it.feature.clone()))
             .collect()
+    }
+
+    /// Takes back the newest leak if SME and SVE share its instruction, and the one in use is not masked.
+    pub fn excuse_leak(&mut self, probe: ProbeId, is_streaming: impl FnOnce() -> bool) {
+        let scan::Scan { arch, plan, .. } = &*self.units[probe.unit].scan;
+        if self.leaks.last() != Some(&probe) || *arch != Arch::Aarch64 {
+            return;
+        }
+        let mut needs = plan.probes[probe.index].features;
+        if is_streaming() {
+            needs = (needs - Mask::named(arch, STREAMING)) | Mask::named(arch, "sme");
+        } else if needs.intersects(Mask::named(arch, "sve2p1")) {
+            needs = needs - Mask::named(arch, "sme2");
+        }
+        if !needs.intersects(plan.masked) {
+            self.leaks.pop();
+        }
+    }
+
+    /// Notes that a program may have learnt of a masked feature.
+    pub fn doubt_mask(&mut self, why: impl Display) {
+        self.mark_incomplete(format!("the mask may not have held: {why}"));
     }
 
     pub(super) fn leaked_features(&self, unit: usize) -> Mask {

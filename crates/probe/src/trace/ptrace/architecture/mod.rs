@@ -1,10 +1,16 @@
 //! What the tracer needs to know about a CPU architecture and its Linux ABI.
 
+#[cfg(target_arch = "aarch64")]
+mod aarch64;
+#[cfg(target_arch = "x86_64")]
 mod x86_64;
 
 use std::io;
 
+#[cfg(target_arch = "aarch64")]
+pub use aarch64::Aarch64 as Host;
 use isacov_core::isa::Arch;
+#[cfg(target_arch = "x86_64")]
 pub use x86_64::X86_64 as Host;
 
 use super::memory::Memory;
@@ -21,6 +27,8 @@ pub trait Architecture {
     const TRAP_SIGNAL_CODE: i32;
     /// The system call instruction.
     const SYSTEM_CALL: &[u8];
+    /// The arguments that the address of a large result takes up, ahead of the function's own.
+    const RESULT_ARGUMENTS: usize;
 
     fn page_size() -> u64;
 
@@ -50,7 +58,7 @@ pub trait Architecture {
     ) -> Self::Registers;
 
     /// Returns the offsets in `code` of the instructions that load the number of a system call, and
-    /// are directly followed by the call.
+    /// lead straight to the call.
     fn system_call_sites(code: &[u8], number: i64) -> Vec<usize>;
 
     /// Performs the instruction at one of [`Self::system_call_sites`], and returns the call's arguments.

@@ -27,6 +27,7 @@ impl Architecture for X86_64 {
     const TRAP: &[u8] = &[0xcc];
     const TRAP_SIGNAL_CODE: i32 = SI_KERNEL;
     const SYSTEM_CALL: &[u8] = &[0x0f, 0x05];
+    const RESULT_ARGUMENTS: usize = 1;
 
     fn page_size() -> u64 {
         4096

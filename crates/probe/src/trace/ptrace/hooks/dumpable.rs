@@ -9,8 +9,9 @@ use crate::trace::ptrace::inject::finish_system_call;
 use crate::trace::ptrace::symbols::HookedFunction;
 use crate::trace::ptrace::tracee::{Registers, Tracee};
 
+pub const PRCTL: HookedFunction = HookedFunction::system_call(libc::SYS_prctl, "prctl");
 const SYSTEM_CALLS: &[HookedFunction] = &[
-    HookedFunction::system_call(libc::SYS_prctl, "prctl"),
+    PRCTL,
     HookedFunction::system_call(libc::SYS_setuid, "setuid"),
     HookedFunction::system_call(libc::SYS_setgid, "setgid"),
     HookedFunction::system_call(libc::SYS_setreuid, "setreuid"),

@@ -1,17 +1,20 @@
 //! The implementations of [`Hook`].
 
+mod calls;
 pub mod cpuid;
 mod dumpable;
 mod emulator;
 mod fault;
 mod go_cache;
 pub mod gtest;
+#[cfg(target_arch = "x86_64")]
 pub mod jit;
 mod killed;
 pub mod leak_sanitizer;
 pub mod loader;
 pub mod runner;
 mod running;
+pub mod vector_length;
 
 use super::hook::Hook;
 use super::tracee::Tracee;

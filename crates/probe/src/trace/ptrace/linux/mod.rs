@@ -14,6 +14,7 @@ use nix::sys::ptrace::{self, Options, Request};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use procfs::{MemoryFile, Status};
+#[cfg(target_arch = "x86_64")]
 pub use sys::{ARCH_SET_CPUID, has_cpuid_faulting};
 
 use super::architecture::Host;
@@ -35,6 +36,7 @@ pub fn seize(process: Pid) -> nix::Result<()> {
 
 pub struct Linux;
 
+#[cfg(target_arch = "x86_64")]
 impl Linux {
     pub fn working_directory(&self, task: Pid) -> io::Result<PathBuf> {
         std::fs::read_link(format!("/proc/{task}/cwd"))
@@ -137,6 +139,18 @@ impl Tracee for Linux {
 
     fn mappings(&self, task: Pid) -> io::Result<Vec<Mapping>> {
         procfs::mappings(task)
+    }
+
+    #[cfg(target_arch = "aarch64")]
+    fn protection_of_code(&self, task: Pid, mapping: &Mapping) -> i32 {
+        const PROT_BTI: i32 = 0x10;
+        let guard = if procfs::has_flag(task, mapping, "bt") { PROT_BTI } else { 0 };
+        libc::PROT_READ | libc::PROT_EXEC | guard
+    }
+
+    #[cfg(target_arch = "aarch64")]
+    fn is_streaming(&self, task: Pid) -> bool {
+        sys::is_streaming(task)
     }
 
     fn open_memory(&self, task: Pid) -> io::Result<MemoryFile> {

@@ -37,6 +37,17 @@ pub fn mappings(task: Pid) -> io::Result<Vec<Mapping>> {
     Ok(maps.split(|byte| *byte == b'\n').filter_map(parse_mapping).collect())
 }
 
+/// Whether a mapping has one of the flags that only `smaps` shows.
+#[cfg(target_arch = "aarch64")]
+pub fn has_flag(task: Pid, mapping: &Mapping, flag: &str) -> bool {
+    let text = fs::read(format!("/proc/{task}/smaps")).unwrap_or_default();
+    let is_it = |it: Mapping| it.addresses.contains(&mapping.addresses.start);
+    let lines = text.split(|byte| *byte == b'\n');
+    let mut lines = lines.skip_while(|line| !parse_mapping(line).is_some_and(is_it));
+    let flags = lines.find_map(|line| line.strip_prefix(b"VmFlags:")).unwrap_or_default();
+    flags.split(|byte| *byte == b' ').any(|it| it == flag.as_bytes())
+}
+
 fn parse_mapping(line: &[u8]) -> Option<Mapping> {
     let mut fields = line.splitn(6, |byte| *byte == b' ');
     let mut next_field = || str::from_utf8(fields.next()?).ok();

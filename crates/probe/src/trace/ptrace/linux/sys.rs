@@ -57,9 +57,25 @@ pub fn swap_signal_mask(task: Pid, mask: u64) -> Result<u64> {
 }
 
 /// The `arch_prctl` that makes a thread's `cpuid` fault with the argument 0, and work again with 1.
+#[cfg(target_arch = "x86_64")]
 pub const ARCH_SET_CPUID: u64 = 0x1012;
 
+#[cfg(target_arch = "x86_64")]
 pub fn has_cpuid_faulting() -> bool {
     // SAFETY: the call reads no memory. It asks for what is already so, and fails without faulting.
     unsafe { libc::syscall(libc::SYS_arch_prctl, ARCH_SET_CPUID, 1) == 0 }
+}
+
+#[cfg(target_arch = "aarch64")]
+pub fn is_streaming(task: Pid) -> bool {
+    const NT_ARM_SSVE: usize = 0x40b;
+    /// The place of the flags in `user_sve_header`. The first is set if the registers are in use.
+    const FLAGS: usize = 12;
+    let mut header = [0_u8; 16];
+    let mut buffer = libc::iovec { iov_base: header.as_mut_ptr().cast(), iov_len: header.len() };
+    // SAFETY: Linux writes no more than the buffer's length.
+    let result = unsafe {
+        libc::ptrace(libc::PTRACE_GETREGSET, task.as_raw(), NT_ARM_SSVE, &raw mut buffer)
+    };
+    result == 0 && header[FLAGS] & 1 == 1
 }

@@ -1,4 +1,4 @@
-//! Masks CPUID with a breakpoint on each such instruction of each file that is loaded.
+//! Masks features with a breakpoint on each instruction that asks for them, in each loaded file.
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -6,13 +6,18 @@ use std::path::Path;
 use std::rc::Rc;
 
 use anyhow::Result;
+use isacov_core::isa::Arch;
 
-use super::cpu::{MaskedCpu, is_64_bit, not_masked};
-use crate::scan::{CPUID, Cache, CpuidSites, original_bytes};
+#[cfg(target_arch = "aarch64")]
+use super::arm::MaskedCpu;
+#[cfg(target_arch = "x86_64")]
+use super::x86::MaskedCpu;
+use crate::scan::{Cache, CpuidSites};
+use crate::trace::ptrace::architecture::{Architecture, Host};
 use crate::trace::ptrace::hook::{Context, Hook};
 use crate::trace::ptrace::linux::Linux;
 use crate::trace::ptrace::symbols::{HookSite, HookedFunction};
-use crate::trace::ptrace::tracee::{Registers, Tracee};
+use crate::trace::ptrace::tracee::Registers;
 use crate::trace::record::Record;
 use crate::trace::watch::FileVersion;
 
@@ -33,23 +38,21 @@ impl Breakpoints {
     }
 
     fn find_sites(&self, record: &mut Record, name: &str, source: &Path) -> Rc<[HookSite]> {
-        let sites = CpuidSites::of(source, self.cache.as_ref()).unwrap_or_else(|error| {
-            record.mark_incomplete(not_masked(format_args!("{name}: {error:#}")));
-            CpuidSites::default()
-        });
+        let sites =
+            CpuidSites::of(&Host::ARCH, source, self.cache.as_ref()).unwrap_or_else(|error| {
+                record.doubt_mask(format_args!("{name}: {error:#}"));
+                CpuidSites::default()
+            });
         if let Some(address) = sites.doubtful.first() {
-            let why = format_args!(
-                "{name} may have a cpuid at {address:#x}, which is not known to be code"
-            );
-            record.mark_incomplete(not_masked(why));
-        }
-        if name == GENERATES_CPUID {
-            record.mark_incomplete(not_masked(
-                "Java generates its cpuid, which only CPUID faulting catches",
+            let what = if Host::ARCH == Arch::X86_64 { "a cpuid" } else { "an mrs" };
+            record.doubt_mask(format_args!(
+                "{name} may have {what} at {address:#x}, which is not known to be code"
             ));
         }
-        let site =
-            |offset| HookSite { function: INSTRUCTION, offset, original: original_bytes(&CPUID) };
+        if name == GENERATES_CPUID && Host::ARCH == Arch::X86_64 {
+            record.doubt_mask("Java generates its cpuid, which only CPUID faulting catches");
+        }
+        let site = |(offset, original)| HookSite { function: INSTRUCTION, offset, original };
         sites.offsets.into_iter().map(site).collect()
     }
 }
@@ -61,7 +64,7 @@ impl Hook<Linux> for Breakpoints {
 
     fn other_sites(&self, record: &mut Record, name: &str, source: &Path) -> Rc<[HookSite]> {
         let Some(version) = FileVersion::of(source) else {
-            record.mark_incomplete(not_masked(format_args!("{name} cannot be read")));
+            record.doubt_mask(format_args!("{name} cannot be read"));
             return Rc::default();
         };
         let mut sites = self.sites.borrow_mut();
@@ -69,8 +72,8 @@ impl Hook<Linux> for Breakpoints {
     }
 
     fn on_exec(&self, context: &mut Context<Linux>) -> Result<()> {
-        if !is_64_bit(&context.session.tracee.registers(context.task)?) {
-            context.session.record.mark_incomplete(not_masked("a 32-bit program ran"));
+        if !self.cpu.start(context)? {
+            context.session.record.doubt_mask("a 32-bit program ran");
         }
         Ok(())
     }
@@ -81,7 +84,7 @@ impl Hook<Linux> for Breakpoints {
         _: HookedFunction,
         registers: &mut Registers<Linux>,
     ) -> Result<()> {
-        self.cpu.execute(context.task, registers);
+        self.cpu.execute(context, registers);
         Ok(())
     }
 }

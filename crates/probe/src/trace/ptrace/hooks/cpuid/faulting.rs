@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use anyhow::Result;
 use nix::libc;
 
-use super::cpu::{MaskedCpu, is_64_bit, not_masked};
+use super::x86::MaskedCpu;
 use crate::scan::CPUID;
 use crate::trace::ptrace::architecture::{Architecture, Host};
 use crate::trace::ptrace::hook::{Context, Disposition, Fault, Hook};
@@ -18,13 +18,13 @@ pub struct Faulting(pub MaskedCpu);
 
 impl Hook<Linux> for Faulting {
     fn on_exec(&self, context: &mut Context<Linux>) -> Result<()> {
-        if is_64_bit(&context.session.tracee.registers(context.task)?) {
+        if self.0.start(context)? {
             let mappings = context.session.tracee.mappings(context.task)?;
             let process = context.process_mut();
             process.system_call = Some(find_system_call::<Linux>(&process.memory, &mappings)?);
             return set_faulting(context, true);
         }
-        context.session.record.mark_incomplete(not_masked("a 32-bit program ran"));
+        context.session.record.doubt_mask("a 32-bit program ran");
         Ok(())
     }
 
@@ -42,7 +42,7 @@ impl Hook<Linux> for Faulting {
         if !is_cpuid {
             return Ok(Disposition::Deliver);
         }
-        self.0.execute(context.task, registers);
+        self.0.execute(context, registers);
         Ok(Disposition::Suppress)
     }
 

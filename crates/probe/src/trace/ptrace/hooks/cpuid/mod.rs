@@ -1,17 +1,34 @@
-//! Answers each `cpuid` of the command as a CPU without the masked features would.
+//! Answers each question about the CPU's features as a CPU without the masked ones would.
 
+#[cfg(target_arch = "aarch64")]
+mod arm;
 mod breakpoints;
-mod cpu;
+#[cfg(target_arch = "x86_64")]
 mod faulting;
+#[cfg(target_arch = "aarch64")]
+mod proc_files;
+#[cfg(target_arch = "x86_64")]
+mod x86;
 
+#[cfg(target_arch = "aarch64")]
+use arm::MaskedCpu;
+use breakpoints::Breakpoints;
+#[cfg(target_arch = "x86_64")]
+use x86::MaskedCpu;
+
+use crate::trace::CpuidMask;
 use crate::trace::ptrace::hook::Hook;
 use crate::trace::ptrace::linux::Linux;
-use crate::trace::{CpuidMask, MaskMethod};
 
-pub fn hook(mask: &CpuidMask) -> Box<dyn Hook<Linux>> {
-    let cpu = cpu::MaskedCpu::without(mask.features.clone());
-    match mask.method {
-        MaskMethod::Faulting => Box::new(faulting::Faulting(cpu)),
-        MaskMethod::Breakpoints => Box::new(breakpoints::Breakpoints::new(cpu, mask.cache.clone())),
+pub fn hooks(mask: &CpuidMask) -> Vec<Box<dyn Hook<Linux>>> {
+    let cpu = MaskedCpu::without(mask.features.clone());
+    #[cfg(target_arch = "x86_64")]
+    if mask.method == crate::trace::MaskMethod::Faulting {
+        return vec![Box::new(faulting::Faulting(cpu))];
     }
+    vec![
+        Box::new(Breakpoints::new(cpu, mask.cache.clone())),
+        #[cfg(target_arch = "aarch64")]
+        Box::new(super::calls::CallHook::<proc_files::ProcFiles>::default()),
+    ]
 }

@@ -7,10 +7,10 @@ use anyhow::{Context as _, Result};
 use itertools::Itertools;
 use object::Object;
 
-use super::hook::{Runner, read_text, second_instruction};
 use crate::scan::{functions, map};
 use crate::trace::ptrace::architecture::Architecture;
 use crate::trace::ptrace::hook::Context;
+use crate::trace::ptrace::hooks::calls::{CallWatcher, read_text, second_instruction};
 use crate::trace::ptrace::hooks::running;
 use crate::trace::ptrace::symbols::HookedFunction;
 use crate::trace::ptrace::tracee::{Registers, Tracee};
@@ -28,7 +28,7 @@ pub struct GoTest {
     overlapping: HashSet<String>,
 }
 
-impl Runner for GoTest {
+impl CallWatcher for GoTest {
     const FUNCTIONS: &[HookedFunction] =
         &[UPDATE, second_instruction("in Updatef"), FLUSH, second_instruction("in flushToParent")];
 

@@ -5,9 +5,9 @@ use anyhow::{Context as _, Result};
 use itertools::Itertools;
 use object::{Object, ObjectSymbol, SymbolKind};
 
-use super::hook::{Runner, read_text, second_instruction};
 use crate::trace::ptrace::architecture::Architecture;
 use crate::trace::ptrace::hook::Context;
+use crate::trace::ptrace::hooks::calls::{CallWatcher, read_text, second_instruction};
 use crate::trace::ptrace::hooks::running;
 use crate::trace::ptrace::memory::Memory;
 use crate::trace::ptrace::symbols::HookedFunction;
@@ -29,7 +29,7 @@ pub struct Libtest {
     is_serial: Option<bool>,
 }
 
-impl Runner for Libtest {
+impl CallWatcher for Libtest {
     const FUNCTIONS: &[HookedFunction] = &[
         NAME_THREAD,
         second_instruction("in Builder::name"),
@@ -75,7 +75,7 @@ impl Runner for Libtest {
             return Ok(());
         }
         // The result and `self` come first.
-        let string = T::Architecture::argument(registers, 2);
+        let string = T::Architecture::argument(registers, T::Architecture::RESULT_ARGUMENTS + 1);
         let name = read_string(&context.process().memory, string).context("a test has no name")?;
         // The results give a doctest another name, without its line.
         if running::current(context).is_some() || name.contains("(line ") {

@@ -2,17 +2,14 @@
 //! through libc.
 
 use std::collections::HashSet;
-use std::ffi::CStr;
 
 use anyhow::Result;
-use isacov_core::model::limits;
 use object::{Object, ObjectSymbol};
 
-use super::hook::{Runner, second_instruction};
 use crate::trace::ptrace::architecture::Architecture;
 use crate::trace::ptrace::hook::Context;
+use crate::trace::ptrace::hooks::calls::{CallWatcher, read_c_string, second_instruction};
 use crate::trace::ptrace::hooks::running;
-use crate::trace::ptrace::memory::Memory;
 use crate::trace::ptrace::symbols::HookedFunction;
 use crate::trace::ptrace::tracee::{Registers, Tracee};
 
@@ -28,7 +25,7 @@ pub struct Pytest {
     started: HashSet<String>,
 }
 
-impl Runner for Pytest {
+impl CallWatcher for Pytest {
     const FUNCTIONS: &[HookedFunction] =
         &[SET, second_instruction("in setenv"), UNSET, second_instruction("in unsetenv")];
 
@@ -94,19 +91,4 @@ fn junit_name(node: &str) -> String {
     let (file, names) = path.split_at(path.find("::").unwrap_or(path.len()));
     let module = file.strip_suffix(".py").unwrap_or(file).replace('/', ".");
     [&module, &names.replace("::", "."), parameters].concat()
-}
-
-/// Reads in small aligned pieces, since the page after the string may be unmapped.
-fn read_c_string(memory: &impl Memory, start: u64) -> Option<String> {
-    const PIECE: u64 = 256;
-    let mut bytes = Vec::new();
-    while bytes.len() < limits::MAX_NAME_BYTES {
-        let address = start.checked_add(bytes.len() as u64)?;
-        bytes.extend(memory.read(address, (PIECE - address % PIECE) as usize).ok()?);
-        if let Ok(text) = CStr::from_bytes_until_nul(&bytes) {
-            let is_short = text.count_bytes() < limits::MAX_NAME_BYTES;
-            return is_short.then(|| text.to_string_lossy().into_owned());
-        }
-    }
-    None
 }
