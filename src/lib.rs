@@ -10,3 +10,4 @@ mod web;
 mod webhook;
 
 pub use cli::run;
+pub use service::Allocator;

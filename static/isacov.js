@@ -34,6 +34,18 @@ function enableCopying() {
   });
 }
 
+/**
+ * Replaces the results, which no longer answer the form.
+ * @param {string} message
+ */
+function showFailure(message) {
+  const notice = document.createElement("p");
+  notice.className = "notice";
+  notice.role = "alert";
+  notice.textContent = `The filter failed: ${message}`;
+  document.querySelector("#results")?.replaceChildren(notice);
+}
+
 /** @param {HTMLFormElement} form */
 function filterAsTyped(form) {
   let latest = 0;
@@ -43,9 +55,13 @@ function filterAsTyped(form) {
     if (turn !== latest) return;
     const fields = [...new FormData(form)].map(([name, value]) => [name, String(value)]);
     const url = `?${new URLSearchParams(fields.filter(([, value]) => value))}`;
-    const response = await fetch(url);
-    const page = new DOMParser().parseFromString(await response.text(), "text/html");
-    if (!response.ok || turn !== latest) return;
+    const response = await fetch(url, { headers: { accept: "text/html" } }).catch(() => null);
+    const page = new DOMParser().parseFromString((await response?.text()) ?? "", "text/html");
+    if (turn !== latest) return;
+    if (!response?.ok) {
+      showFailure(page.querySelector("#problem")?.textContent ?? "the server gave no list; reload the page");
+      return;
+    }
     for (const selector of ["#results", ".selection"]) {
       const fresh = page.querySelector(selector);
       if (fresh) document.querySelector(selector)?.replaceWith(fresh);

@@ -51,10 +51,19 @@ struct Job {
 
 pub fn upload(server: &Server, project: &str, number: usize, tests: usize) -> RequestBuilder {
     let job = Job::numbered(number);
-    let form = Form::new()
-        .text("results.xml", job.junit(tests))
-        .text("trace.json", job.trace(FAMILIES * tests / TESTS, false));
-    job.request(server, project).multipart(form)
+    job.request(server, project).multipart(job.files(tests))
+}
+
+/// Like [`upload`], for a pull request of its own.
+pub fn upload_pull_request(server: &Server, number: usize, tests: usize) -> RequestBuilder {
+    let job = Job::numbered(number);
+    let query = format!("commit=p{number}&pr={number}&{}", job.labels());
+    server.request("POST", &format!("reports?{query}")).multipart(job.files(tests))
+}
+
+/// Returns the number of kernels in the uploads of so many tests.
+pub fn kernels_with(tests: usize) -> usize {
+    FAMILIES * tests / TESTS * VARIANTS.len()
 }
 
 /// Like [`upload`], with all kernels and few tests.
@@ -99,15 +108,23 @@ impl Job {
         }
     }
 
-    fn request(self, server: &Server, project: &str) -> RequestBuilder {
+    fn labels(self) -> String {
         let (cpu, isa, _) = CPUS[self.cpu];
-        let query = format!(
-            "commit=c{:03}&branch=main&cpu={cpu}&label.os={}&label.compiler={}&label.runner={cpu}&label.isa={isa}",
-            self.commit,
-            SYSTEMS[self.system],
-            ["clang", "gcc"][self.compiler],
-        );
+        let (os, compiler) = (SYSTEMS[self.system], ["clang", "gcc"][self.compiler]);
+        format!(
+            "cpu={cpu}&label.os={os}&label.compiler={compiler}&label.runner={cpu}&label.isa={isa}"
+        )
+    }
+
+    fn request(self, server: &Server, project: &str) -> RequestBuilder {
+        let query = format!("commit=c{:03}&branch=main&{}", self.commit, self.labels());
         server.request("POST", &format!("/api/v1/projects/{project}/reports?{query}"))
+    }
+
+    fn files(self, tests: usize) -> Form {
+        Form::new()
+            .text("results.xml", self.junit(tests))
+            .text("trace.json", self.trace(FAMILIES * tests / TESTS, false))
     }
 
     /// Each incident breaks half of a suite on some targets. A quarter of them begin at a later commit.

@@ -1,9 +1,10 @@
 //! The server beside its peers, and at the size of the largest suites, through the real binary.
 //!
-//! `cargo bench --bench dashboard -- [peers] [blocks] [sqlite] [postgres]` runs only the parts named.
+//! `cargo bench --bench dashboard -- [peers] [blocks] [growth] [sqlite] [postgres]` runs only the parts named.
 
 mod blocks;
 mod fleet;
+mod growth;
 mod peers;
 #[expect(dead_code, reason = "the tests use the rest")]
 #[path = "../../tests/isacov/support/postgres.rs"]
@@ -12,6 +13,7 @@ mod scale;
 #[expect(dead_code, reason = "the tests use the rest")]
 #[path = "../../tests/isacov/support/server.rs"]
 mod server;
+mod shape;
 mod squad;
 #[path = "../support/mod.rs"]
 mod support;
@@ -32,12 +34,20 @@ fn main() {
     if is_wanted("blocks") {
         blocks::measure();
     }
+    if is_wanted("growth") {
+        growth::measure(&named);
+    }
     if is_wanted("sqlite") {
-        scale::measure("SQLite", Server::on_sqlite());
+        scale::measure("SQLite", Server::on_sqlite);
     }
     if is_wanted("postgres") {
-        scale::measure("PostgreSQL", Server::on(postgres::new_database()));
+        scale::measure("PostgreSQL", || Server::on(postgres::new_database()));
     }
+}
+
+/// Reads a number from the environment.
+fn variable(name: &str, default: usize) -> usize {
+    std::env::var(name).map_or(default, |text| text.parse().expect("a number"))
 }
 
 fn seconds<T>(work: impl FnOnce() -> T) -> f64 {

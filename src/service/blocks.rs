@@ -5,22 +5,24 @@ use std::sync::Arc;
 
 use isacov_core::coverage::KernelCoverage;
 use isacov_core::coverage::blocks::DeclaredBlocks;
-use isacov_core::model::{BlockIndex, BlockTables, ContentHash, ProjectId, ReportId, Revision};
+use isacov_core::model::{BlockIndex, BlockTables, ContentHash, Header, ProjectId, ReportId};
 use itertools::Itertools;
 
 use super::cache::Key;
 use super::{Error, Result, Service};
 
 impl Service {
-    /// Loads the manifests of `reports`, and their indexes.
+    /// Loads the manifests of `reports`, and their indexes. `headers` must hold theirs.
     pub(super) async fn declared_blocks(
         &self,
         project: ProjectId,
         reports: &[ReportId],
+        headers: Vec<Header>,
     ) -> Result<DeclaredBlocks> {
         let mut declared = DeclaredBlocks::default();
+        let mut headers: HashMap<_, _> = headers.into_iter().map(|it| (it.id, it)).collect();
         for (report, manifest) in self.store.block_manifests(reports).await? {
-            let Some(header) = self.store.header(project, Revision(i64::MAX), report).await? else {
+            let Some(header) = headers.remove(&report) else {
                 continue;
             };
             for hash in manifest.indexes.values() {

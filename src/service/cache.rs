@@ -1,17 +1,20 @@
 //! A cache of results that are costly to compute, within one memory budget.
 //!
-//! Nothing is ever invalidated: a key names either something that cannot change, or the project's
-//! revision. So replicas do not need to know of each other's writes.
+//! Nothing is ever invalidated: a key names all that its value was computed from. So replicas do not
+//! need to know of each other's writes.
 
 use std::any::Any;
 use std::sync::Arc;
 
-use isacov_core::model::{BuildId, ContentHash, NameId, ProjectId, ReportId, Revision};
+use isacov_core::model::{BuildId, ContentHash, NameId, Project, ProjectId, ReportId};
+use isacov_core::summary::comparison::BaseRule;
 use jiff::civil::Date;
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
 use quick_cache::sync::DefaultLifecycle;
 use quick_cache::{DefaultHashBuilder, OptionsBuilder, Weighter};
 
-use super::view::ViewKey;
+use super::view::{QueryKey, SelectionKey, ViewKey};
 use super::{Error, Result};
 use crate::store::Version;
 
@@ -23,13 +26,20 @@ pub enum Key {
     BlockIndex(ProjectId, ContentHash),
     Evidence(ReportId),
     KernelList(ProjectId, BuildId),
+    /// The decoded form of a stored rollup, by the hash of its bytes.
+    Catalog(ProjectId, ContentHash),
+    Rollup(ProjectId, ContentHash),
     TargetHistory(Vec<Version>),
+    /// Which reports a query selects.
+    Plan(Box<QueryKey>),
+    /// Which two selections a query compares, given the base that it states.
+    Sides(Box<QueryKey>, Option<String>),
+    Selection(Arc<SelectionKey>),
     View(Box<ViewKey>, Answer),
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub enum Answer {
-    Selection,
     Rows,
     Overview,
     Coverage,
@@ -40,12 +50,49 @@ pub enum Answer {
     Incidents,
     Flakes,
     NeverRan,
-    Worklist,
+    /// The worklist, with these ages of the tests that ran nowhere.
+    Worklist(Vec<String>),
     FleetSummary,
     IssueStates,
-    /// A comparison with this stated base, and with the waivers that are in force on this day.
-    Comparison(Option<String>, Date),
+    /// A comparison with this base, and with the waivers that are in force on this day.
+    Comparison(Box<ViewKey>, BaseRule, Date),
 }
+
+impl Key {
+    /// Returns the label under which a miss is counted.
+    fn kind(&self) -> &'static str {
+        match self {
+            Self::Attempts(_) => "results",
+            Self::BlockIndex(..) => "block-index",
+            Self::Evidence(_) => "evidence",
+            Self::KernelList(..) => "kernel-list",
+            Self::Catalog(..) | Self::Rollup(..) => "rollup",
+            Self::TargetHistory(_) => "target-history",
+            Self::Plan(_) | Self::Sides(..) => "lookup",
+            Self::Selection(_) => "selection",
+            Self::View(_, Answer::Coverage | Answer::CoverageOfSelection) => "verdicts",
+            Self::View(..) => "analysis",
+        }
+    }
+
+    /// Whether the key is of an earlier state of `project`, which nobody will ask for again.
+    fn is_outdated_in(&self, project: &Project) -> bool {
+        let is_outdated = |selection: &SelectionKey| {
+            selection.project == project.id && selection.default_version < project.default_version
+        };
+        match self {
+            Self::Plan(query) | Self::Sides(query, _) => {
+                query.project == project.id && query.revision < project.revision
+            }
+            Self::Selection(selection) => is_outdated(selection),
+            Self::View(view, _) => is_outdated(&view.selection),
+            _ => false,
+        }
+    }
+}
+
+/// How many values had to be loaded or computed, by their kind.
+pub type CacheMisses = Family<[(&'static str, &'static str); 1], Counter>;
 
 #[derive(Clone)]
 struct Entry {
@@ -62,7 +109,10 @@ impl Weighter<Key, Entry> for BySize {
     }
 }
 
-pub struct Cache(quick_cache::sync::Cache<Key, Entry, BySize>);
+pub struct Cache {
+    entries: quick_cache::sync::Cache<Key, Entry, BySize>,
+    pub misses: CacheMisses,
+}
 
 impl Cache {
     pub fn new() -> Self {
@@ -71,18 +121,18 @@ impl Cache {
         let options =
             options.shards(1).estimated_items_capacity(1000).weight_capacity(BUDGET_BYTES).build();
         let options = options.expect("the options are complete");
-        Self(quick_cache::sync::Cache::with_options(
+        let entries = quick_cache::sync::Cache::with_options(
             options,
             BySize,
             DefaultHashBuilder::default(),
             DefaultLifecycle::default(),
-        ))
+        );
+        Self { entries, misses: CacheMisses::default() }
     }
 
-    /// Frees the answers for a project's earlier revisions, which nobody will ask for again.
-    pub fn drop_before(&self, project: ProjectId, revision: Revision) {
-        let is_outdated = |view: &ViewKey| view.project == project && view.revision < revision;
-        self.0.retain(|key, _| !matches!(key, Key::View(view, _) if is_outdated(view)));
+    /// Frees the answers for a project's earlier states.
+    pub fn drop_outdated(&self, project: &Project) {
+        self.entries.retain(|key, _| !key.is_outdated_in(project));
     }
 
     /// Returns the value under `key`. On a miss, `make` computes it along with its rough size in
@@ -96,9 +146,11 @@ impl Cache {
         // those below it.
         let make = Box::pin(make);
         async move {
-            let make =
-                async { make.await.map(|(value, bytes)| Entry { value: Arc::new(value), bytes }) };
-            let entry = self.0.get_or_insert_async(&key, make).await?;
+            let make = async {
+                self.misses.get_or_create(&[("kind", key.kind())]).inc();
+                make.await.map(|(value, bytes)| Entry { value: Arc::new(value), bytes })
+            };
+            let entry = self.entries.get_or_insert_async(&key, make).await?;
             entry
                 .value
                 .downcast()

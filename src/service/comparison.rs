@@ -12,14 +12,38 @@ use jiff::civil::Date;
 use jiff::tz::TimeZone;
 
 use super::cache::{Answer, Key};
-use super::view::Cutoff;
+use super::view::{Cutoff, QueryKey};
 use super::{Error, Result, SelectionQuery, Service, View, compute};
+
+/// The two selections that a request compares.
+struct Sides {
+    base: SelectionQuery,
+    head: SelectionQuery,
+    rule: BaseRule,
+}
 
 impl Service {
     /// Compares the newest commit of `head` with the commit `base`, or else with its nearest ancestor
     /// on the default branch.
     pub async fn compare(&self, head: &View, base: Option<&str>) -> Result<Arc<Comparison>> {
         let today = TimeZone::UTC.to_datetime(Timestamp::now()).date();
+        let sides = self.sides(head, base).await?;
+        let base = self.view(head.project.clone(), sides.base.clone()).await?;
+        let head = self.view(head.project.clone(), sides.head.clone()).await?;
+        let make = async {
+            let comparison = self.compare_views(&base, &head, sides.rule, today).await?;
+            let bytes = 1024 * comparison.changes.len();
+            Ok((comparison, bytes))
+        };
+        let answer = Answer::Comparison(base.key(), sides.rule, today);
+        self.cache.get(Key::View(head.key(), answer), make).await
+    }
+
+    /// A report on any ref can add to the ancestry that leads to the base, so this is found again
+    /// after each write.
+    async fn sides(&self, head: &View, base: Option<&str>) -> Result<Arc<Sides>> {
+        let key =
+            Key::Sides(QueryKey::new(&head.project, head.query.clone()), base.map(str::to_owned));
         let make = async {
             let head = self.newest_commit_of(head).await?;
             let (cutoff, rule) = match base {
@@ -29,12 +53,9 @@ impl Service {
             let commit = base.map(str::to_owned);
             let query = SelectionQuery { commit, git_ref: None, cutoff, ..head.query.clone() };
             let base = self.view_of_base(&head.project, query).await?;
-            let comparison = self.compare_views(&base, &head, rule, today).await?;
-            let bytes = 1024 * comparison.changes.len();
-            Ok((comparison, bytes))
+            Ok((Sides { base: base.query, head: head.query, rule }, 1024))
         };
-        let answer = Answer::Comparison(base.map(str::to_owned), today);
-        self.cache.get(Key::View(head.key(), answer), make).await
+        self.cache.get(key, make).await
     }
 
     /// Leaves out the targets that are behind, whose results say nothing of the newest commit.
@@ -53,7 +74,7 @@ impl Service {
         rule: BaseRule,
         today: Date,
     ) -> Result<Comparison> {
-        newest(head)?;
+        let is_ahead = newest(head)?.position.ahead;
         let mut reports = base.selection.present().chain(head.selection.present());
         if let Some(report) = reports.find(|report| report.header.expired) {
             let commit = report.envelope().commit.short();
@@ -61,13 +82,16 @@ impl Service {
                 "the results at `{commit}` have expired, and cannot be compared"
             )));
         }
-        let coverages: Arc<[Coverage; 2]> = Arc::new(
-            tokio::try_join!(
-                self.compute_coverage(base, Basis::Selection),
-                self.compute_coverage(head, Basis::Selection)
-            )?
-            .into(),
-        );
+        // Verdicts are large. Only those of a base that other pull requests may share are kept.
+        let coverage = |view, is_shared: bool| async move {
+            if is_shared {
+                self.coverage_of_selection(view).await
+            } else {
+                self.compute_coverage(view, Basis::Selection).await.map(Arc::new)
+            }
+        };
+        let coverages: [Arc<Coverage>; 2] =
+            tokio::try_join!(coverage(base, is_ahead), coverage(head, false))?.into();
         let tables = tables_to_read(&coverages[0], &coverages[1]);
         let tables = Arc::new(self.block_tables(head.project.id, tables).await?);
         let compare_without = |stale: HashSet<i64>| {
@@ -87,7 +111,7 @@ impl Service {
         if comparison.changes.iter().all(|change| change.excuse.is_none()) {
             return Ok(comparison);
         }
-        match self.stale_issues(base, coverages.clone()).await? {
+        match self.stale_issues(base, coverages[0].clone()).await? {
             stale if stale.is_empty() => Ok(comparison),
             stale => compare_without(stale).await,
         }

@@ -4,9 +4,7 @@ use std::sync::Arc;
 
 use isacov_core::coverage::{Basis, Coverage, Fleet, ReportEvidence, Sources};
 use isacov_core::model::evidence::{Lists, RawEvidence};
-use isacov_core::model::{
-    BuildId, Condition, Header, KernelList, Project, ProjectId, ReportId, Revision,
-};
+use isacov_core::model::{BuildId, Condition, Header, KernelList, Project, ProjectId, ReportId};
 use isacov_core::results::histograms::EvidenceByReport;
 use isacov_core::selection::Selection;
 use isacov_core::triage::suspects::Suspects;
@@ -24,7 +22,11 @@ impl Service {
         if !Suspects::have_evidence(&view.selection) {
             return Ok(None);
         }
-        self.cached_coverage(view, Basis::Selection, Answer::CoverageOfSelection).await.map(Some)
+        self.coverage_of_selection(view).await.map(Some)
+    }
+
+    pub(super) async fn coverage_of_selection(&self, view: &View) -> Result<Arc<Coverage>> {
+        self.cached_coverage(view, Basis::Selection, Answer::CoverageOfSelection).await
     }
 
     async fn cached_coverage(
@@ -50,18 +52,19 @@ impl Service {
 
     /// Adds where each kernel is, its blocks, and what the scans could not see.
     async fn with_scans(&self, view: &View, mut coverage: Coverage) -> Result<Coverage> {
-        // Rollups are read as they are now, so they may name a report that is newer than the view.
-        let now = Revision(i64::MAX);
+        let (declaring, reports) =
+            (coverage.declaring_reports(), coverage.scan_reports(&view.unfiltered));
+        let ids: Vec<_> = reports.keys().copied().collect();
+        let wanted: Vec<_> = declaring.iter().chain(&ids).copied().collect();
+        let (headers, scans) =
+            tokio::try_join!(self.store.headers(&wanted), self.store.scans(&ids))?;
         let mut layouts = Vec::new();
-        for report in coverage.declaring_reports() {
-            if let Some(header) = self.store.header(view.project.id, now, report).await? {
-                layouts.push((header, self.store.layout(report).await?));
+        for header in &headers {
+            if declaring.contains(&header.id) {
+                layouts.push((header.clone(), self.store.layout(header.id).await?));
             }
         }
-        let reports = coverage.scan_reports(&view.unfiltered);
-        let ids: Vec<_> = reports.keys().copied().collect();
-        let scans = self.store.scans(&ids).await?;
-        let blocks = self.declared_blocks(view.project.id, &ids).await?;
+        let blocks = self.declared_blocks(view.project.id, &ids, headers).await?;
         compute(move || {
             coverage.add_blocks(&blocks);
             coverage.locate(layouts.iter().map(|(header, layout)| (header, layout)));
@@ -82,6 +85,7 @@ impl Service {
             .store
             .rollups(project.id, &project.default_refs(), basis == Basis::History)
             .await?;
+        let rollups = self.decode_rollups(project.id, rollups).await?;
         let names = self.store.names(project.id).await?;
         let mut reports = Vec::new();
         for header in basis.reports_to_read(unfiltered) {

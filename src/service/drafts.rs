@@ -3,24 +3,27 @@
 use isacov_core::coverage::{Coverage, KernelCoverage};
 use isacov_core::model::limits::excerpt;
 use isacov_core::model::settings::{Tracker, TrackerKind};
-use isacov_core::model::{Condition, KernelSelector, LeakSelector, NameId, Side};
+use isacov_core::model::{Condition, KernelSelector, KnownIssue, LeakSelector, NameId, Side};
 use isacov_core::render::draft::{Draft, DraftInputs};
 use isacov_core::results::known::applies;
 use isacov_core::triage::first_failure::FirstFailures;
+use isacov_core::triage::machine_flakes::MachineFlakes;
 use isacov_core::triage::trackers::trackers_for;
 use itertools::Itertools;
 
 use super::leaks::no_such_leak;
-use super::{Error, Result, Service, View};
+use super::{Error, Result, SelectionQuery, Service, View};
 use crate::tracker::prefill;
 
 /// The subject of an issue, and the condition under which it applies.
+#[derive(Clone)]
 pub struct Topic {
     pub subject: Subject,
     /// The condition, or `None` for wherever the tests fail.
     pub when: Option<Condition>,
 }
 
+#[derive(Clone)]
 pub enum Subject {
     Tests(Vec<String>),
     Kernel(KernelSelector),
@@ -49,21 +52,81 @@ impl View {
         self.selection.test(name).ok_or_else(missing)
     }
 
+    /// Returns the tests of a topic that the selection holds.
+    pub fn tests_of(&self, topic: &Topic) -> Vec<NameId> {
+        let Subject::Tests(names) = &topic.subject else { return Vec::new() };
+        names.iter().unique().filter_map(|name| self.selection.test(name)).collect()
+    }
+
     /// Returns the trackers in which an issue could be filed, the likeliest first.
-    pub fn trackers(&self, Topic { subject, when }: &Topic) -> Vec<Tracker> {
-        let tests = match subject {
-            Subject::Tests(names) => {
-                names.iter().filter_map(|name| self.selection.test(name)).collect()
-            }
-            Subject::Kernel(_) | Subject::Leaks(_) => Vec::new(),
+    pub fn trackers(&self, topic: &Topic) -> Vec<Tracker> {
+        trackers_for(&self.selection, &self.unfiltered, &self.tests_of(topic), topic.when.as_ref())
+    }
+
+    pub fn all_trackers(&self) -> Vec<Tracker> {
+        trackers_for(&self.selection, &self.unfiltered, &[], None)
+    }
+
+    /// Returns the known issues about the same kernel, leaks or attempts.
+    pub fn overlapping_issues(&self, topic: &Topic) -> Vec<&KnownIssue> {
+        let (selection, when) = (&self.selection, topic.when.as_ref());
+        let of_test = |test: NameId| {
+            let mut attempts = selection.problem_attempts(test);
+            attempts.retain(|attempt| applies(when, attempt.report));
+            selection.known.about(test).filter(move |issue| {
+                issue.when.as_ref() == when
+                    || attempts.iter().any(|attempt| applies(issue.when.as_ref(), attempt.report))
+            })
         };
-        trackers_for(&self.selection, &self.unfiltered, &tests, when.as_ref())
+        let issues: Vec<_> = match &topic.subject {
+            Subject::Tests(_) => self.tests_of(topic).into_iter().flat_map(of_test).collect(),
+            Subject::Kernel(selector) => {
+                let overlaps = |issue: &&KnownIssue| {
+                    issue.kernel.as_ref().is_some_and(|known| known.overlaps(selector))
+                };
+                selection.known.issues.iter().filter(overlaps).collect()
+            }
+            Subject::Leaks(selector) => {
+                selection.find_leaks(selector).into_iter().flat_map(|found| found.issues).collect()
+            }
+        };
+        issues.into_iter().unique_by(|issue| issue.id).collect()
+    }
+
+    /// Returns the URLs of those that are closed.
+    pub fn closed_issues(&self, topic: &Topic) -> Vec<&str> {
+        let closed = self.overlapping_issues(topic).into_iter().filter(|issue| issue.is_closed);
+        closed.map(|issue| issue.url.as_str()).unique().collect()
     }
 }
 
 impl Service {
+    /// Moves a view's filter into the condition of an issue about tests. A known issue has only a
+    /// condition, and would otherwise cover failures that the filter had hidden from its author.
+    pub async fn absorb_filter(&self, view: &View, topic: Topic) -> Result<(View, Topic)> {
+        let (Subject::Tests(_), Some(filter)) = (&topic.subject, view.query.filter.clone()) else {
+            return Ok((view.clone(), topic));
+        };
+        let when = match topic.when {
+            Some(when) => when.and(filter),
+            None => filter,
+        };
+        // It is stored as text, and the two together may be more than the parser accepts.
+        let when: Condition = when.to_string().parse().map_err(|why| {
+            Error::Invalid(format!("`when` and `where` cannot be combined: {why}"))
+        })?;
+        let query = SelectionQuery { filter: None, ..view.query.clone() };
+        Ok((self.view(view.project.clone(), query).await?, Topic { when: Some(when), ..topic }))
+    }
+
     /// Drafts an issue. `link` leads from the issue back to the dashboard.
-    pub async fn draft(
+    pub async fn draft(&self, view: &View, topic: &Topic, link: &str) -> Result<Draft> {
+        let mut draft = self.describe_problem(view, topic, link).await?;
+        draft.cite(&view.closed_issues(topic));
+        Ok(draft)
+    }
+
+    async fn describe_problem(
         &self,
         view: &View,
         Topic { subject, when }: &Topic,
@@ -97,7 +160,11 @@ impl Service {
         let (explanations, history) =
             (self.explanations(view).await?, self.recent_runs(view).await?);
         let suspects = self.suspects(view, first).await?;
+        let all_flakes = MachineFlakes::new(selection, &history);
+        let flakes = tests.iter().flat_map(|test| all_flakes.of(*test));
+        let flakes = flakes.filter(|flake| flake.fails_under(when)).collect_vec();
         let inputs = DraftInputs {
+            flakes: &flakes,
             suspects: &suspects,
             selection,
             explanations: &explanations,

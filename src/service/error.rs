@@ -22,9 +22,18 @@ pub enum Error {
     #[error(transparent)]
     Tracker(#[from] tracker::Error),
     #[error(transparent)]
-    Store(#[from] store::Error),
+    Store(store::Error),
     #[error("{0}")]
     Internal(String),
+}
+
+impl From<store::Error> for Error {
+    fn from(error: store::Error) -> Self {
+        match error {
+            store::Error::ProjectDeleted => Self::Conflict(error.to_string()),
+            _ => Self::Store(error),
+        }
+    }
 }
 
 impl Error {
@@ -35,7 +44,7 @@ impl Error {
     /// Returns whether the database is unreachable or full, so that the same request may work
     /// later.
     pub fn is_transient(&self) -> bool {
-        matches!(self, Self::Store(store::Error::Database(_)))
+        matches!(self, Self::Store(error) if error.outage().is_some())
     }
 }
 

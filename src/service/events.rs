@@ -1,13 +1,14 @@
 //! Finding what is new on each default branch, and posting it.
 
 use std::pin::pin;
+use std::sync::Arc;
 use std::time::Duration;
 
 use isacov_core::model::{Project, StoredEvent};
 use itertools::Itertools;
 use jiff::Timestamp;
 
-use super::{Error, Result, SelectionQuery, Service, compute};
+use super::{Error, Result, SelectionQuery, Service, compute, on_own_thread};
 use crate::store::EventCheck;
 use crate::webhook::{self, Webhook};
 
@@ -23,7 +24,7 @@ impl Service {
 
     /// Checks every project at each `interval`, until `stopped`. A message that is being posted then is
     /// finished, so that the next start does not repeat it.
-    pub async fn notify(&self, interval: Duration, stopped: impl Future<Output = ()>) {
+    pub async fn notify(self: &Arc<Self>, interval: Duration, stopped: impl Future<Output = ()>) {
         let mut stopped = pin!(stopped);
         loop {
             let projects = tokio::select! {
@@ -38,14 +39,16 @@ impl Service {
         }
     }
 
-    async fn check_projects_after(&self, pause: Duration) -> Vec<Project> {
+    async fn check_projects_after(self: &Arc<Self>, pause: Duration) -> Vec<Project> {
         tokio::time::sleep(pause).await;
         let projects = self.store.projects().await.unwrap_or_else(|error| {
             tracing::warn!("cannot check for events: {error}");
             Vec::new()
         });
         for project in &projects {
-            if let Err(error) = self.check_for_events(project).await {
+            let (service, pinned) = (self.clone(), project.clone());
+            let check = on_own_thread(async move { service.check_for_events(&pinned).await });
+            if let Err(error) = check.await.flatten() {
                 tracing::warn!(project = project.name, "cannot check for events: {error}");
             }
         }

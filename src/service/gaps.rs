@@ -50,7 +50,19 @@ impl Service {
         let make = async {
             let (rows, coverage) = tokio::try_join!(self.rows(view), self.coverage(view))?;
             let selection = view.selection.clone();
-            let tests = compute(move || never_ran(&selection, &rows, &coverage.fleet)).await?;
+            let (mut tests, attempts) = compute(move || {
+                let tests = never_ran(&selection, &rows, &coverage.fleet);
+                let attempts = tests.iter().map(|test| {
+                    let attempt = test.attempt_with_message(&selection)?;
+                    Some((attempt.report.header.id, attempt.stored_index()))
+                });
+                let attempts: Vec<_> = attempts.collect();
+                (tests, attempts)
+            })
+            .await?;
+            self.store
+                .messages(&attempts, |test, message| tests[test].set_message(message))
+                .await?;
             let bytes = 2 * size_of_val(&tests[..]);
             Ok((tests, bytes))
         };

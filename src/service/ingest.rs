@@ -1,10 +1,11 @@
 //! From the files of an upload to a stored report.
 
 use std::panic::resume_unwind;
+use std::sync::Arc;
 use std::thread;
 
 use bytes::Bytes;
-use isacov_core::formats::{self, DecompressError, Part};
+use isacov_core::formats::{self, DecompressError, Part, budget};
 use isacov_core::model::evidence::names_in;
 use isacov_core::model::limits::{self, excerpt};
 use isacov_core::model::{
@@ -13,8 +14,9 @@ use isacov_core::model::{
 use itertools::Itertools;
 use jiff::Timestamp;
 
+use super::allocator::held_by_thread;
 use super::{Error, Result, Service, compute};
-use crate::store::{CompressedFile, Inserted, NewReport, UploadIdentity};
+use crate::store::{CompressedFile, Inserted, NewReport, Outage, UploadIdentity};
 
 const MAX_WARNINGS: usize = 50;
 
@@ -23,6 +25,22 @@ pub struct Upload {
     pub parameters: Vec<(String, String)>,
     /// Each file's name, for messages, and its content.
     pub files: Vec<(String, Bytes)>,
+}
+
+/// The memory that reading an upload may take. Beyond it, the upload is [`Error::TooLarge`].
+#[derive(Clone, Copy)]
+pub struct Allowance {
+    /// For its files, once they are decompressed.
+    pub text_bytes: usize,
+    /// For what is read from them.
+    pub reading_bytes: usize,
+}
+
+impl Allowance {
+    /// Enough for nearly every upload.
+    pub const USUAL: Self = Self { text_bytes: 32 << 20, reading_bytes: 96 << 20 };
+    pub const MAX: Self =
+        Self { text_bytes: limits::MAX_UPLOAD_BYTES, reading_bytes: limits::MAX_READING_BYTES };
 }
 
 pub struct Receipt {
@@ -41,12 +59,33 @@ struct Parsed {
 }
 
 impl Service {
+    pub async fn can_store_uploads(&self) -> bool {
+        self.readiness.check(&self.store).await
+    }
+
+    /// Records what an upload's outcome says about the database's room.
+    pub fn note_upload(&self, outcome: &Result<Receipt>) {
+        match outcome {
+            Ok(Receipt { is_new: true, .. }) => self.readiness.note_room(true),
+            Err(Error::Store(error)) if error.outage() == Some(Outage::OutOfRoom) => {
+                self.readiness.note_room(false);
+            }
+            _ => {}
+        }
+    }
+
     /// Stores an upload as a report. Nothing is stored, not even the project, unless the whole
-    /// upload is valid.
-    pub async fn ingest(&self, name: &str, upload: Upload, by: &Access) -> Result<Receipt> {
+    /// upload is valid. This computes between its awaits, so it needs a thread of its own.
+    pub async fn ingest(
+        self: &Arc<Self>,
+        allowance: Allowance,
+        name: &str,
+        upload: Upload,
+        by: &Access,
+    ) -> Result<Receipt> {
         Project::check_name(name).map_err(Error::Invalid)?;
         let Parsed { report, ancestors, summary, identity, files } =
-            compute(|| parse(upload, Timestamp::now())).await??;
+            compute(move || parse(upload, allowance, Timestamp::now())).await??;
         let stored = self.project_for(name, by).await?;
         let (project, expires) = (stored.id, stored.settings.keep_days.is_some());
 
@@ -56,15 +95,14 @@ impl Service {
                 if stored.default_refs().contains(&report.envelope.git_ref())
                     && !self.store.is_on_default_branch(&stored, &report.envelope.commit).await?
                 {
-                    self.update_baselines(&stored).await?;
-                    self.record_trend_point(stored, &report.envelope).await?;
+                    self.queue_baselines(&stored).await?;
+                    self.queue_trend_point(stored, &report.envelope).await?;
                 }
                 let names = names_in(&report.contents).collect();
                 let names = self.store.intern(project, names, report.envelope.started_at).await?;
-                let new =
-                    compute(move || NewReport::encode(report, summary, files, names)).await??;
+                let new = NewReport::encode(report, summary, files, names)?;
                 let missing = self.store.missing_blobs(project, &new.blocks).await?;
-                let new = compute(move || new.with_missing_blobs(&missing)).await??;
+                let new = new.with_missing_blobs(&missing)?;
                 self.store.insert_report(project, &identity, &ancestors, new).await?
             }
         };
@@ -82,9 +120,9 @@ impl Service {
     }
 }
 
-fn parse(upload: Upload, now: Timestamp) -> Result<Parsed> {
+fn parse(upload: Upload, allowance: Allowance, now: Timestamp) -> Result<Parsed> {
     let (envelope, mut warnings) = read_parameters(&upload.parameters)?;
-    let mut files = decompress(upload.files)?;
+    let mut files = decompress(upload.files, allowance.text_bytes)?;
     // A job that did not finish may have nothing to send, or a file that it only began.
     if envelope.outcome.is_some_and(|outcome| outcome != Outcome::Complete) {
         files.retain(|(_, content)| !matches!(content.trim_ascii(), b"" | b"{}"));
@@ -95,10 +133,13 @@ fn parse(upload: Upload, now: Timestamp) -> Result<Parsed> {
     }
     let (merged, compressed) = thread::scope(|scope| {
         let compressing = scope.spawn(|| hash_and_compress(&files));
-        let merged = read_and_merge(envelope, &files);
+        let read = || read_and_merge(envelope, &files);
+        let merged = budget::within(allowance.reading_bytes, held_by_thread, read);
         (merged, compressing.join().unwrap_or_else(|panic| resume_unwind(panic)))
     });
-    let merged = merged?;
+    let merged = merged.map_err(|error| {
+        Error::TooLarge(format!("the upload is too large: {error}; send it in shards"))
+    })??;
     let (hashes, files) = compressed?;
     warnings.extend(merged.warnings);
 
@@ -121,7 +162,7 @@ fn parse(upload: Upload, now: Timestamp) -> Result<Parsed> {
 
 fn read_and_merge(envelope: PartialEnvelope, files: &[(String, Bytes)]) -> Result<Part> {
     let parts =
-        files.iter().map(|(name, content)| match isacov_probe::jit::read_any(&content[..]) {
+        files.iter().map(|(name, content)| match isacov_probe::jit::read_any_bytes(content) {
             Ok(part) => Ok((name.clone(), part)),
             Err(error) => Err(Error::Invalid(format!("{name}: {error}"))),
         });
@@ -156,8 +197,7 @@ fn read_parameters(parameters: &[(String, String)]) -> Result<(PartialEnvelope, 
 }
 
 /// Decompresses the files that are compressed individually, such as `results.xml.gz`.
-fn decompress(files: Vec<(String, Bytes)>) -> Result<Vec<(String, Bytes)>> {
-    let mut budget = limits::MAX_UPLOAD_BYTES;
+fn decompress(files: Vec<(String, Bytes)>, mut budget: usize) -> Result<Vec<(String, Bytes)>> {
     let unpacked = files.into_iter().map(|(name, content)| {
         let content = formats::decompress(content, budget)
             .map_err(|error| Error::decompressing(&name, &error))?;

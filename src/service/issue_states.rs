@@ -8,7 +8,9 @@ use isacov_core::model::{Baseline, KnownIssue, Project};
 use isacov_core::triage::issue_state::{IssueStates, State};
 
 use super::cache::{Answer, Key};
+use super::view::Cutoff;
 use super::{Result, SelectionQuery, Service, View, compute};
+use crate::store::StoredRollup;
 
 impl Service {
     pub async fn issue_states<'a>(&self, view: &'a View) -> Result<Vec<(&'a KnownIssue, State)>> {
@@ -39,7 +41,7 @@ impl Service {
     pub(super) async fn stale_issues(
         &self,
         base: &View,
-        coverages: Arc<[Coverage; 2]>,
+        coverage: Arc<Coverage>,
     ) -> Result<HashSet<i64>> {
         let now = self.states_by_id(base).await?;
         let mut stale: HashSet<_> = now.stale().collect();
@@ -49,8 +51,7 @@ impl Service {
             let unfiltered = SelectionQuery { filter: None, ..base.query.clone() };
             let base = self.view(base.project.clone(), unfiltered).await?;
             let history = self.recent_runs(&base).await?;
-            let at_base =
-                compute(move || base.unfiltered.issue_states(&history, Some(&coverages[0])));
+            let at_base = compute(move || base.unfiltered.issue_states(&history, Some(&coverage)));
             stale.extend(at_base.await?.stale());
         }
         Ok(stale)
@@ -64,15 +65,42 @@ impl Service {
 
     /// Records which issues are failing or fixed, before the runs that show it leave the history.
     pub(super) async fn update_baselines(&self, project: &Project) -> Result<()> {
-        if self.store.known_issues(project.id).await?.is_empty() {
+        self.baseline_jobs.finish(project.id).await;
+        if !self.store.has_known_issues(project.id).await? {
             return Ok(());
         }
-        let latest = self.default_view(project).await?;
-        let (states, selection) = (self.states_by_id(&latest).await?, latest.unfiltered.clone());
-        let coverage = self.coverage_for(&latest, &selection.known.issues).await?;
+        self.update_baselines_from(project, self.stored_rollups(project).await?).await
+    }
+
+    /// Like [`Self::update_baselines`], in the background. Views of the project wait for it.
+    pub(super) async fn queue_baselines(self: &Arc<Self>, project: &Project) -> Result<()> {
+        if !self.store.has_known_issues(project.id).await? {
+            return Ok(());
+        }
+        // The revision pins the reports, but the rollups are about to change.
+        let rollups = self.stored_rollups(project).await?;
+        let (service, pinned) = (self.clone(), project.clone());
+        let job = async move { service.update_baselines_from(&pinned, rollups).await };
+        self.baseline_jobs.add(project.id, job).await
+    }
+
+    async fn update_baselines_from(
+        &self,
+        project: &Project,
+        rollups: Vec<StoredRollup>,
+    ) -> Result<()> {
+        let latest = self.view_without_waiting(project.clone(), SelectionQuery::default()).await?;
+        let (history, selection) = (self.recent_runs(&latest).await?, latest.unfiltered);
+        let coverage = if selection.known.issues.iter().any(|issue| issue.kernel.is_some()) {
+            let rollups = self.decode_rollups(project.id, rollups).await?;
+            Some(self.judge_at(project, &Cutoff::default(), rollups).await?)
+        } else {
+            None
+        };
         let baselines: HashMap<_, _> = compute(move || {
+            let states = selection.issue_states(&history, coverage.as_ref());
             let next = |(issue, state): (&KnownIssue, State)| {
-                Some((issue.id, selection.next_baseline(issue, state, coverage.as_deref())?))
+                Some((issue.id, selection.next_baseline(issue, state, coverage.as_ref())?))
             };
             states.of(&selection).filter_map(next).collect()
         })

@@ -1,7 +1,4 @@
-//! Known issues: recording them, judging them, and following their state in the tracker.
-
-use std::collections::HashMap;
-use std::time::Duration;
+//! Known issues: recording and forgetting them.
 
 use isacov_core::model::limits::{self, excerpt};
 use isacov_core::model::{Access, Glob, KernelSelector, KnownIssue, Project, is_web_link};
@@ -11,7 +8,26 @@ use jiff::Timestamp;
 use super::access::action;
 use super::leaks::no_such_leak;
 use super::{Error, Result, Service, Subject, Topic, View, find_kernel};
-use crate::tracker;
+
+impl View {
+    /// Returns the known issues at `url`, or at a link to one of its comments.
+    pub fn issues_at(&self, url: &str) -> Vec<&KnownIssue> {
+        let issues = self.unfiltered.known.issues.iter();
+        issues
+            .filter(|issue| issue_page(&issue.url).eq_ignore_ascii_case(issue_page(url)))
+            .collect()
+    }
+}
+
+fn no_issue(id: i64) -> Error {
+    Error::NotFound(format!("there is no known issue {id}"))
+}
+
+/// Drops the anchors of GitHub and GitLab. In other trackers, a fragment may name the issue itself.
+fn issue_page(url: &str) -> &str {
+    let anchor = ["#issuecomment-", "#issue-", "#note_"].iter().find_map(|anchor| url.find(anchor));
+    url[..anchor.unwrap_or(url.len())].trim().trim_end_matches('/')
+}
 
 impl Service {
     /// Builds the record of an issue on `topic`, without its URL.
@@ -99,59 +115,18 @@ impl Service {
         Ok(self.store.record_issue(view.project.id, issue).await?)
     }
 
-    pub async fn forget_issue(&self, project: &Project, id: i64, by: &Access) -> Result<()> {
-        let missing = || Error::NotFound(format!("there is no known issue {id}"));
+    pub async fn known_issue(&self, project: &Project, id: i64) -> Result<KnownIssue> {
         let issues = self.store.known_issues(project.id).await?;
-        let issue = issues.iter().find(|issue| issue.id == id).ok_or_else(missing)?;
+        issues.into_iter().find(|issue| issue.id == id).ok_or_else(|| no_issue(id))
+    }
+
+    pub async fn forget_issue(&self, project: &Project, id: i64, by: &Access) -> Result<()> {
+        let issue = self.known_issue(project, id).await?;
         let action = action(by.who(), format!("forgot {}", issue.url));
-        self.store.forget_issue(project.id, id, &action).await?.then_some(()).ok_or_else(missing)
-    }
-
-    /// Polls GitHub for the state of every known issue, forever.
-    pub async fn follow_issues(&self, interval: Duration) {
-        loop {
-            let pause = match self.poll_issues().await {
-                Ok(()) => interval,
-                Err(Error::Tracker(tracker::Error::RateLimited { seconds })) => {
-                    interval.max(Duration::from_secs(seconds.min(3600)))
-                }
-                Err(error) => {
-                    tracing::warn!("cannot follow the known issues: {error}");
-                    interval
-                }
-            };
-            tokio::time::sleep(pause).await;
-        }
-    }
-
-    async fn poll_issues(&self) -> Result<()> {
-        let mut closed_by_number = HashMap::new();
-        for project in self.store.projects().await? {
-            for issue in self.store.known_issues(project.id).await? {
-                let Some(number) =
-                    issue.github.filter(|number| self.github.check_allowed(&number.repo).is_ok())
-                else {
-                    continue;
-                };
-                let is_closed = match closed_by_number.get(&number) {
-                    Some(is_closed) => *is_closed,
-                    None => match self.github.is_closed(&number).await {
-                        Ok(is_closed) => *closed_by_number.entry(number).or_insert(is_closed),
-                        // One issue that has become private must not block the others.
-                        Err(tracker::Error::Refused(why)) => {
-                            tracing::warn!("cannot read {}: {why}", issue.url);
-                            continue;
-                        }
-                        Err(error) => return Err(error.into()),
-                    },
-                };
-                if is_closed != issue.is_closed {
-                    let verb = if is_closed { "closed" } else { "reopened" };
-                    let action = action("GitHub", format!("{verb} {}", issue.url));
-                    self.store.set_issue_closed(project.id, issue.id, is_closed, &action).await?;
-                }
-            }
-        }
-        Ok(())
+        self.store
+            .forget_issue(project.id, id, &action)
+            .await?
+            .then_some(())
+            .ok_or_else(|| no_issue(id))
     }
 }

@@ -1,6 +1,8 @@
 //! The use cases: ingest, select, analyse and cache.
 
 mod access;
+mod allocator;
+mod backlog;
 mod base;
 mod blocks;
 mod cache;
@@ -17,10 +19,15 @@ mod ingest;
 mod issue_states;
 mod issues;
 mod leaks;
+mod plan;
+mod polling;
 mod projects;
+mod readiness;
 mod reports;
 mod retention;
+mod rollups;
 mod select;
+mod settings;
 mod suspects;
 mod tokens;
 mod trend;
@@ -31,13 +38,16 @@ mod worklist;
 use std::sync::Arc;
 
 pub use access::{Session, require};
-pub use compute::compute;
+pub use allocator::Allocator;
+pub use cache::CacheMisses;
+pub use compute::{compute, on_own_thread};
+pub use demo::Guide;
 pub use drafts::{Subject, Topic, find_kernel};
 pub use error::{Error, Result};
 pub use filing::Filing;
-pub use ingest::{Receipt, Upload};
+pub use ingest::{Allowance, Receipt, Upload};
 use isacov_core::model::{RoleRule, digest};
-pub use reports::FullReport;
+pub use reports::{FullReport, MAX_SEARCHED_REPORTS, UNNAMED_FILE};
 use tokio::sync::Mutex;
 pub use trend::{Point, Trend};
 pub use view::{SelectionQuery, View};
@@ -50,8 +60,11 @@ use crate::webhook::Webhooks;
 pub struct Service {
     store: Store,
     cache: cache::Cache,
+    baseline_jobs: backlog::Backlog,
+    trend_jobs: backlog::Backlog,
     github: GitHub,
     webhooks: Option<Webhooks>,
+    readiness: readiness::Readiness,
     /// Held while a trend is computed again, so that this takes at most one core.
     replaying: Arc<Mutex<()>>,
     /// The hash of the admin token that the operator configured.
@@ -77,8 +90,11 @@ impl Service {
         Ok(Self {
             store,
             cache: cache::Cache::new(),
+            baseline_jobs: backlog::Backlog::new("update the baselines of its issues"),
+            trend_jobs: backlog::Backlog::new("record a point of its trend"),
             github: GitHub::new(options.github).map_err(Error::internal)?,
             webhooks: options.webhooks,
+            readiness: Default::default(),
             replaying: Arc::default(),
             admin_token_hash: options.admin_token.map(digest),
             role_rules: options.role_rules,
@@ -90,7 +106,12 @@ impl Service {
         Ok(self.store.ping().await?)
     }
 
+    pub fn cache_misses(&self) -> CacheMisses {
+        self.cache.misses.clone()
+    }
+
     pub async fn stop(&self) {
+        tokio::join!(self.baseline_jobs.finish_all(), self.trend_jobs.finish_all());
         self.store.close().await;
     }
 }

@@ -1,5 +1,6 @@
-use isacov_core::model::limits::excerpt;
+use isacov_core::model::limits::{self, excerpt};
 use isacov_core::model::{Access, Action, Labels, Project, Revision, Role, Settings};
+use isacov_core::text::plural;
 
 use super::access::{action, needs_token};
 use super::{Error, Result, SelectionQuery, Service};
@@ -42,21 +43,40 @@ impl Service {
         self.store.project(name).await?.ok_or_else(|| no_project(name))
     }
 
-    /// Replaces a project's settings, creating the project if needed. Returns warnings.
-    pub async fn put_settings(&self, name: &str, file: &[u8], by: &Access) -> Result<Vec<String>> {
+    /// Replaces a project's settings, creating the project if needed. Returns warnings. It is a conflict
+    /// if the settings are no longer `expected`.
+    pub async fn put_settings(
+        &self,
+        name: &str,
+        file: &[u8],
+        expected: Option<&str>,
+        by: &Access,
+    ) -> Result<Vec<String>> {
         Project::check_name(name).map_err(Error::Invalid)?;
         let (text, ..) = encoding_rs::UTF_8.decode(file);
         let settings: Settings =
             text.parse().map_err(|why| Error::Invalid(format!("isacov.toml: {why}")))?;
+        if let Some(branch) = &settings.default_branch {
+            limits::check_identifier(branch)
+                .map_err(|why| Error::Invalid(format!("isacov.toml: `default_branch` {why}")))?;
+        }
         let project = self.project_for(name, by).await?;
         let action = action(by.who(), "changed the settings".to_owned());
-        self.store.set_settings(project.id, &text, project.is_sample, &action).await?;
+        let mut warnings = self.settings_effects(&project, &settings).await?;
+        if !self
+            .store
+            .replace_settings(project.id, expected, &text, project.is_sample, &action)
+            .await?
+        {
+            return Err(Error::Conflict("someone has just changed the settings".to_owned()));
+        }
         self.expire_old_reports(name).await;
         if settings.claims.is_empty() {
-            return Ok(Vec::new());
+            return Ok(warnings);
         }
         let view = self.view(self.project(name, by).await?, SelectionQuery::default()).await?;
-        Ok(view.unfiltered.vacuous.warnings.clone())
+        warnings.extend_from_slice(&view.unfiltered.vacuous.warnings);
+        Ok(warnings)
     }
 
     pub async fn retire(&self, project: &Project, labels: &Labels, by: &Access) -> Result<()> {
@@ -66,6 +86,20 @@ impl Service {
         found
             .then_some(())
             .ok_or_else(|| Error::NotFound(format!("no target has exactly the labels {labels}")))
+    }
+
+    /// Says what deleting a project would remove, such as `3 reports, 1 known issue and 0 tokens`.
+    pub async fn describe_contents(&self, project: &Project) -> Result<String> {
+        let (_, reports) = self.store.history(project.id, project.revision, 0, 0).await?;
+        let issues = self.store.known_issues(project.id).await?.len();
+        let mut tokens = self.store.tokens().await?;
+        tokens.retain(|token| token.grant.project.as_ref() == Some(&project.name));
+        Ok(format!(
+            "{}, {} and {}",
+            plural(reports, "report"),
+            plural(issues, "known issue"),
+            plural(tokens.len(), "token")
+        ))
     }
 
     pub async fn delete_project(&self, project: &Project, by: &Access) -> Result<()> {

@@ -9,6 +9,11 @@ use super::access::action;
 use super::{Error, Result, Service};
 use crate::store::UploadedFile;
 
+/// The stored name of a file that was sent as the whole body of a request.
+pub const UNNAMED_FILE: &str = "the body";
+/// A search reads each report's envelope, and so covers only this many of the newest.
+pub const MAX_SEARCHED_REPORTS: usize = 10_000;
+
 pub struct FullReport {
     pub header: Header,
     pub histograms: Vec<Histogram>,
@@ -69,11 +74,25 @@ impl Service {
             return Err(Error::NotFound(format!("the files of report {id} have expired")));
         }
         let file = self.store.uploaded_file(id, part).await?;
-        file.ok_or_else(|| Error::NotFound(format!("report {id} has no file {part}")))
+        let (name, content) =
+            file.ok_or_else(|| Error::NotFound(format!("report {id} has no file {part}")))?;
+        if name != UNNAMED_FILE {
+            return Ok((name, content));
+        }
+        Ok((format!("{}-report-{id}.{}", project.name, extension(&content)), content))
     }
 
     pub async fn withdraw(&self, project: &Project, id: ReportId, by: &Access) -> Result<()> {
-        let action = action(by.who(), format!("withdrew report {id}"));
+        let Header { envelope, .. } = self.header(project, id).await?;
+        let target = if envelope.labels.is_empty() {
+            String::new()
+        } else {
+            format!(" of {}", envelope.labels)
+        };
+        let action = action(
+            by.who(),
+            format!("withdrew report {id}{target} at {}", envelope.commit.short()),
+        );
         self.store
             .withdraw_report(project.id, id, &action)
             .await?
@@ -85,8 +104,17 @@ impl Service {
         Ok(self.store.note(attempt.report.header.id, attempt.stored_index()).await?)
     }
 
-    async fn header(&self, project: &Project, id: ReportId) -> Result<Header> {
+    pub async fn header(&self, project: &Project, id: ReportId) -> Result<Header> {
         self.store.header(project.id, project.revision, id).await?.ok_or_else(|| no_report(id))
+    }
+}
+
+fn extension(content: &[u8]) -> &'static str {
+    match content.strip_prefix("\u{feff}".as_bytes()).unwrap_or(content).trim_ascii_start() {
+        [b'<', ..] => "xml",
+        [b'{', ..] => "json",
+        text if text.iter().take(100).all(|byte| *byte != 0) => "txt",
+        _ => "bin",
     }
 }
 

@@ -3,8 +3,8 @@
 
 use std::collections::HashSet;
 
-use isacov_core::model::Project;
-use jiff::SignedDuration;
+use isacov_core::model::{Project, ReportId};
+use jiff::{SignedDuration, Timestamp};
 
 use super::view::Cutoff;
 use super::{Result, Service};
@@ -27,23 +27,34 @@ impl Service {
         }
     }
 
-    async fn expire_in(&self, project: &Project) -> Result<()> {
-        let Some(days) = project.settings.keep_days else { return Ok(()) };
+    /// Counts the reports that the project's `keep_days` would expire now.
+    pub(super) async fn count_expiring(&self, project: &Project) -> Result<usize> {
+        let Some((before, kept)) = self.expiry(project).await? else { return Ok(0) };
+        let old = self.store.unexpired_reports(project.id, before, u32::MAX as usize).await?;
+        Ok(old.iter().filter(|report| !kept.contains(report)).count())
+    }
+
+    /// Returns the time before which reports expire, and the reports that never do. Returns `None` if
+    /// no report is that old.
+    async fn expiry(&self, project: &Project) -> Result<Option<(Timestamp, HashSet<ReportId>)>> {
+        let Some(days) = project.settings.keep_days else { return Ok(None) };
         let newest = self.store.newest_start(project.id, project.revision).await?;
         let age = SignedDuration::from_hours(24 * i64::from(days.get()));
         let Some(before) = newest.and_then(|newest| newest.checked_sub(age).ok()) else {
-            return Ok(());
+            return Ok(None);
         };
         if self.store.unexpired_reports(project.id, before, 1).await?.is_empty() {
-            return Ok(());
+            return Ok(None);
         }
+        // An update of the baselines may still have to read the results.
+        self.baseline_jobs.finish(project.id).await;
         // A job that runs less often than `keep_days` must keep its column.
-        let in_default_view: HashSet<_> = self
-            .latest_headers(project, &Cutoff::default())
-            .await?
-            .iter()
-            .map(|header| header.id)
-            .collect();
+        let latest = self.latest_headers(project, &Cutoff::default()).await?;
+        Ok(Some((before, latest.iter().map(|header| header.id).collect())))
+    }
+
+    async fn expire_in(&self, project: &Project) -> Result<()> {
+        let Some((before, in_default_view)) = self.expiry(project).await? else { return Ok(()) };
         loop {
             let mut reports = self
                 .store

@@ -3,7 +3,7 @@
 use isacov_core::model::{Access, Grant, Project, Role, Token, digest};
 use jiff::Timestamp;
 
-use super::access::secret;
+use super::access::{action, secret};
 use super::{Error, Result, Service};
 
 const MAX_NAME_CHARACTERS: usize = 100;
@@ -53,12 +53,33 @@ impl Service {
         Ok(tokens)
     }
 
+    /// Returns a token that `access` manages.
+    pub async fn token(&self, access: &Access, id: i64) -> Result<Token> {
+        let token = self.tokens(access).await?.into_iter().find(|token| token.id == id);
+        token.ok_or_else(|| Error::NotFound(format!("there is no token {id}")))
+    }
+
     /// Revokes a token, which also ends the sessions that it opened.
     pub async fn revoke_token(&self, by: &Access, id: i64) -> Result<()> {
-        if self.tokens(by).await?.iter().all(|token| token.id != id) {
-            return Err(Error::NotFound(format!("there is no token {id}")));
-        }
-        Ok(self.store.delete_token(id).await?)
+        let token = self.token(by, id).await?;
+        let action = action(by.who(), format!("revoked {}", describe(&token)));
+        Ok(self.store.delete_token(&token, &action).await?)
+    }
+
+    /// Whether no other token is an admin of all projects.
+    pub async fn is_only_admin_token(&self, token: &Token) -> Result<bool> {
+        let admin = Grant { role: Role::Admin, project: None };
+        let is_other_admin = |other: &Token| other.id != token.id && other.grant == admin;
+        Ok(token.grant == admin
+            && self.admin_token_hash.is_none()
+            && !self.store.tokens().await?.iter().any(is_other_admin))
+    }
+
+    /// Whether `access` manages the tokens of a project that does not exist, perhaps by a typing error.
+    pub async fn is_new_project(&self, access: &Access, name: &str) -> Result<bool> {
+        Ok(access.allows(Role::Admin, Some(name))
+            && Project::check_name(name).is_ok()
+            && self.store.project(name).await?.is_none())
     }
 
     /// Returns whether a token is valid. A configured admin token replaces the one that the server
@@ -69,9 +90,15 @@ impl Service {
 
     async fn add_token(&self, token: Token) -> Result<Option<(Token, String)>> {
         let secret = secret("isacov_")?;
-        let id = self.store.add_token(&digest(&secret), &token).await?;
+        let action = action(&token.created_by, format!("made {}", describe(&token)));
+        let id = self.store.add_token(&digest(&secret), &token, &action).await?;
         Ok(id.map(|id| (Token { id, ..token }, secret)))
     }
+}
+
+fn describe(Token { name, grant, .. }: &Token) -> String {
+    let scope = if grant.project.is_some() { "" } else { " for all projects" };
+    format!("the {} token \"{name}\"{scope}", grant.role)
 }
 
 fn new_token(name: &str, grant: Grant, by: &str) -> Token {

@@ -15,8 +15,8 @@ use itertools::Itertools;
 use jiff::Timestamp;
 
 use super::view::Cutoff;
-use super::{Error, Result, SelectionQuery, Service, View, compute};
-use crate::store::TrendRow;
+use super::{Error, Result, Service, View, compute, on_own_thread};
+use crate::store::{StoredRollup, TrendRow};
 
 const MAX_POINTS: usize = 200;
 /// A replay stores a checkpoint after this many points.
@@ -42,8 +42,13 @@ impl Point {
 }
 
 impl Service {
-    /// Records the current counts, before the first report at the default branch's `next` commit.
-    pub(super) async fn record_trend_point(&self, project: Project, next: &Envelope) -> Result<()> {
+    /// Has the current counts recorded, before the first report at the default branch's `next` commit.
+    /// The rollups are read now, and judged in the background.
+    pub(super) async fn queue_trend_point(
+        self: &Arc<Self>,
+        project: Project,
+        next: &Envelope,
+    ) -> Result<()> {
         if !self.store.has_kernels(&project).await? {
             return Ok(());
         }
@@ -51,9 +56,26 @@ impl Service {
         let is_due =
             |tip: &TrendRow| !tip.is_current && tip.key.at <= next.started_at.as_microsecond();
         let Some(tip) = tip.filter(is_due) else { return Ok(()) };
-        let view = self.view(project, SelectionQuery::default()).await?;
-        let counts = KernelCounts::of(&*self.coverage(&view).await?);
-        Ok(self.store.save_trend_point(&view.project, &tip.commit, tip.key, &counts, None).await?)
+        let (service, id, rollups) =
+            (self.clone(), project.id, self.stored_rollups(&project).await?);
+        let job = async move { service.record_trend_point(&project, tip, rollups).await };
+        self.trend_jobs.add(id, job).await
+    }
+
+    async fn record_trend_point(
+        &self,
+        project: &Project,
+        tip: TrendRow,
+        rollups: Vec<StoredRollup>,
+    ) -> Result<()> {
+        // Several jobs may report at once. Only the first one's rollups are sure to lack the next commit.
+        let rows = self.store.trend_rows(project, MAX_POINTS).await?;
+        if rows.iter().any(|row| row.commit == tip.commit && row.is_current) {
+            return Ok(());
+        }
+        let rollups = self.decode_rollups(project.id, rollups).await?;
+        let counts = self.count_at(project, tip.key, rollups).await?;
+        Ok(self.store.save_trend_point(project, &tip.commit, tip.key, &counts, None).await?)
     }
 
     /// Returns the default branch's points, ending with the view's own. It waits up to `patience` for
@@ -98,6 +120,7 @@ impl Service {
 
     /// Runs a replay as a task of its own, which outlives the request.
     async fn update_trend(self: &Arc<Self>, project: &Project) -> Result<()> {
+        self.trend_jobs.finish(project.id).await;
         let guard = self.replaying.clone().lock_owned().await;
         let (service, name) = (self.clone(), project.name.clone());
         let replay = async move {
@@ -107,7 +130,7 @@ impl Service {
                 None => Ok(()),
             }
         };
-        tokio::spawn(replay).await.map_err(Error::internal)?
+        tokio::spawn(on_own_thread(replay)).await.map_err(Error::internal)??
     }
 
     async fn replay(&self, project: &Project) -> Result<()> {
@@ -173,14 +196,23 @@ impl Service {
         .await
     }
 
-    /// Judges `rollups` as the default view would have, had `commit` been the newest.
     async fn count_at(
         &self,
         project: &Project,
         commit: OrderKey,
         rollups: Rollups,
     ) -> Result<KernelCounts> {
-        let headers = self.latest_headers(project, &Cutoff::up_to(commit)).await?;
+        Ok(KernelCounts::of(&self.judge_at(project, &Cutoff::up_to(commit), rollups).await?))
+    }
+
+    /// Judges `rollups` as the default view would have, had the runs up to `cutoff` been the newest.
+    pub(super) async fn judge_at(
+        &self,
+        project: &Project,
+        cutoff: &Cutoff,
+        rollups: Rollups,
+    ) -> Result<Coverage> {
+        let headers = self.latest_headers(project, cutoff).await?;
         let names = self.store.names(project.id).await?;
         let settings = Arc::new(project.settings.clone());
         let fleet = compute(move || {
@@ -196,6 +228,6 @@ impl Service {
             Basis::History.gather(&selection, None, Sources { rollups, reports: Vec::new(), names })
         });
         let fleet = self.with_kernel_lists(project, fleet.await?).await?;
-        compute(|| KernelCounts::of(&Coverage::judge(fleet))).await
+        compute(|| Coverage::judge(fleet)).await
     }
 }

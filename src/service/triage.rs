@@ -1,4 +1,4 @@
-//! Explanations, incidents and flakes for a view, each computed once per revision.
+//! Explanations, incidents and flakes for a view, each computed once.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;

@@ -3,9 +3,14 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use isacov_core::model::{Condition, GitRef, Labels, OrderKey, Project, ProjectId, Revision};
+use isacov_core::model::{
+    Condition, GitRef, Labels, OrderKey, Position, Project, ProjectId, ReportId, Revision,
+};
+use isacov_core::selection::Presence;
 use isacov_core::triage::Annotated;
 use itertools::Itertools;
+use jiff::Timestamp;
+use jiff::civil::Date;
 
 /// The parameters that select reports. The default selects the default branch's newest runs.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -50,6 +55,9 @@ pub struct View {
     pub selection: Annotated,
     /// The selection without the query's filter.
     pub unfiltered: Arc<Annotated>,
+    /// The time of the request. Rules use the selection's `now` instead.
+    pub viewed_at: Timestamp,
+    pub(super) key: ViewKey,
 }
 
 impl SelectionQuery {
@@ -63,14 +71,60 @@ impl SelectionQuery {
 
 impl View {
     pub(super) fn key(&self) -> Box<ViewKey> {
-        let Project { id, revision, .. } = self.project;
-        Box::new(ViewKey { project: id, revision, query: self.query.clone() })
+        Box::new(self.key.clone())
     }
+}
+
+/// A query at one revision of a project. Any write changes it, so it keys only what is cheap to find.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct QueryKey {
+    pub project: ProjectId,
+    pub revision: Revision,
+    pub query: SelectionQuery,
+}
+
+impl QueryKey {
+    pub fn new(project: &Project, query: SelectionQuery) -> Box<Self> {
+        Box::new(Self { project: project.id, revision: project.revision, query })
+    }
+}
+
+/// All that an unfiltered selection and its analyses depend on. An upload to a ref that it does not
+/// show leaves it the same, unless that upload's time makes a report silent or stale.
+#[derive(PartialEq, Eq, Hash)]
+pub struct SelectionKey {
+    pub project: ProjectId,
+    /// This stands for the settings, the known issues, and the default branch's reports and rollups.
+    pub default_version: i64,
+    pub query: SelectionQuery,
+    pub reports: Vec<ReportKey>,
+    /// The last upload to each other ref that it shows, which stands for that ref's history.
+    pub last_uploads: Vec<Option<ReportId>>,
+    /// The starts of the default branch's newest reports that are beyond `stale_days` and `live_days`.
+    pub aged_up_to: [Option<Timestamp>; 2],
+    /// The day of the project's newest report, if the settings may hold waivers.
+    pub day: Option<Date>,
+}
+
+/// A selected report, with all that can change about it.
+#[derive(PartialEq, Eq, Hash)]
+pub struct ReportKey {
+    pub id: ReportId,
+    pub position: Position,
+    pub presence: Presence,
+    pub is_retired: bool,
+    pub is_expired: bool,
+    /// Whether it is beyond `silent_days`, `stale_days` and `live_days`.
+    pub has_aged: [bool; 3],
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct ViewKey {
-    pub project: ProjectId,
-    pub revision: Revision,
-    pub query: SelectionQuery,
+    pub selection: Arc<SelectionKey>,
+    pub filter: Option<Condition>,
+    /// How many names the project had when the selection was made. The names that `label_from_name`
+    /// makes are numbered from there, so a selection that is made again may give them other ids.
+    pub stored_names: usize,
+    /// How many known issues are beyond `stale_days`.
+    pub old_issues: usize,
 }

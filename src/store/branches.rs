@@ -146,24 +146,26 @@ impl Branch {
     ) -> Result<Option<i64>> {
         let before = self.commit(write, git_ref, number).await?;
         let from_reports = self.read_reports(write, git_ref, name, number).await?;
-        if before.as_ref().map(|before| &before.commit) != from_reports.as_ref() {
+        let has_changed = before.as_ref().map(|before| &before.commit) != from_reports.as_ref();
+        let before_at = before.as_ref().map(|placed| placed.placement.at);
+        let mut after = before;
+        if has_changed {
             let is_appended = match &from_reports {
                 Some(commit) if is_new => self.follows_tip(write, commit).await?,
                 _ => false,
             };
             self.save_commit(write, git_ref, name, number, from_reports).await?;
             if !is_appended {
-                self.reorder(write, before.is_none().then_some((git_ref, number))).await?;
+                self.reorder(write, before_at.is_none().then_some((git_ref, number))).await?;
             }
+            after = self.commit(write, git_ref, number).await?;
         }
-        let after = self.commit(write, git_ref, number).await?;
         if let Some(after) = &after {
             self.copy_to_reports(write, after).await?;
         }
-        let [before, after] =
-            [before, after].map(|placed| placed.map(|placed| placed.placement.at));
-        self.mark_changed(write, before.into_iter().chain(after).min()).await?;
-        Ok(after)
+        let after_at = after.map(|placed| placed.placement.at);
+        self.mark_changed(write, before_at.into_iter().chain(after_at).min()).await?;
+        Ok(after_at)
     }
 
     /// Whether a commit that nobody has named before goes last, and changes no other's place.

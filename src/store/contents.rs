@@ -24,6 +24,9 @@ pub(super) const BLOCK_MANIFEST: &str = "block manifest";
 pub(super) const LEAKS: &str = "leaks";
 pub(super) const SCANS: &str = "scans";
 
+/// Each size of statement is prepared once, so there should be few.
+const BLOBS_PER_STATEMENT: usize = 8;
+
 fn notes_kind(chunk: usize) -> String {
     format!("notes {chunk}")
 }
@@ -111,10 +114,15 @@ impl Encoded {
     }
 
     pub async fn insert(self, write: &mut AnyConnection, report: ReportId) -> Result<()> {
-        for (kind, body) in self.blobs {
-            let query =
-                sqlx::query("INSERT INTO report_blobs (report_id, kind, body) VALUES ($1, $2, $3)");
-            query.bind(report.0).bind(kind).bind(body).execute(&mut *write).await?;
+        for batch in self.blobs.chunks(BLOBS_PER_STATEMENT) {
+            let rows = (1..=batch.len()).map(|row| format!("($1, ${}, ${})", 2 * row, 2 * row + 1));
+            let sql = format!(
+                "INSERT INTO report_blobs (report_id, kind, body) VALUES {}",
+                rows.format(", ")
+            );
+            let query = sqlx::query(AssertSqlSafe(sql)).bind(report.0);
+            let query = batch.iter().fold(query, |query, (kind, body)| query.bind(kind).bind(body));
+            query.execute(&mut *write).await?;
         }
         for (part, CompressedFile { file, body }) in (0_i64..).zip(self.files) {
             sqlx::query("INSERT INTO uploads (report_id, part, name, size, body) VALUES ($1, $2, $3, $4, $5)")
@@ -156,6 +164,32 @@ impl Store {
         decode_or_default(chunk.as_deref(), |chunk| {
             records::notes::decode(chunk, attempt % records::notes::CHUNK)
         })
+    }
+
+    /// Passes each message of these attempts to `take`, with the attempt's position in the list.
+    /// Each chunk is read once.
+    pub async fn messages(
+        &self,
+        attempts: &[Option<(ReportId, usize)>],
+        mut take: impl FnMut(usize, &str),
+    ) -> Result<()> {
+        let mut chunks = BTreeMap::<_, BTreeMap<_, _>>::new();
+        for (position, attempt) in attempts.iter().enumerate() {
+            if let Some((report, attempt)) = attempt {
+                let chunk = chunks.entry((*report, attempt / records::notes::CHUNK));
+                chunk.or_default().insert(attempt % records::notes::CHUNK, position);
+            }
+        }
+        for ((report, chunk), positions) in chunks {
+            let blob =
+                read_blob(&mut *self.pool.acquire().await?, report, &notes_kind(chunk)).await?;
+            for (index, message) in
+                decode_or_default(blob.as_deref(), records::notes::decode_messages)?
+            {
+                positions.get(&index).into_iter().for_each(|position| take(*position, &message));
+            }
+        }
+        Ok(())
     }
 
     /// Returns the statuses of those `reports` that have not expired.

@@ -182,7 +182,10 @@ mod tests {
             ["old.db", "new.db"].map(|name| Database::Sqlite(folder.path().join(name)));
         let source = Store::connect(&old, true).await.unwrap();
         old.migrator().run_to(1, &source.pool).await.unwrap();
-        source.ensure_project("p").await.unwrap();
+        sqlx::query("INSERT INTO projects (name) VALUES ('p')")
+            .execute(&source.pool)
+            .await
+            .unwrap();
 
         copy(&old, &new).await.unwrap();
         assert_eq!(schema_version(&mut source.pool.acquire().await.unwrap()).await.unwrap(), 1);

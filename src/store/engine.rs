@@ -105,6 +105,18 @@ impl Store {
         Ok(())
     }
 
+    /// Commits a transaction that adds a row and deletes it again.
+    pub async fn check_writing(&self) -> Result<()> {
+        let mut write = self.begin_write().await?;
+        for sql in [
+            "INSERT INTO sessions (hash, holder, expires_at) VALUES ('', '', 0)",
+            "DELETE FROM sessions WHERE hash = ''",
+        ] {
+            sqlx::query(sql).execute(&mut *write).await?;
+        }
+        write.commit().await
+    }
+
     /// Begins a transaction that sees the database as it was at its first read, whatever is written
     /// meanwhile.
     pub(super) async fn begin_snapshot(&self) -> Result<Transaction<'static, Any>> {

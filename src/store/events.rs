@@ -74,7 +74,7 @@ impl Store {
             .bind(check.found_at.as_microsecond())
             .bind(kind.as_str())
             .bind(commit.as_str())
-            .bind(text)
+            .bind(text.replace('\0', ""))
             .bind(i64::from(check.is_pending))
             .execute(&mut *write)
             .await?;

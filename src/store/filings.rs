@@ -69,9 +69,11 @@ impl Store {
         .await?;
         let (marker, tried_at) = match row {
             Some((text_hash, .., Some(id))) => {
-                // A different text about different values is another bug in the same place.
+                // A different text about different values is another bug in the same place, and so is
+                // a failure that outlives its issue.
                 let is_repeat = |issue: &KnownIssue| {
                     issue.id == id
+                        && !issue.is_closed
                         && (text_hash == claim.text_hash || issue.has_seen_all_of(claim.issue))
                 };
                 if let Some(issue) =

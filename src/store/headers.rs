@@ -1,11 +1,12 @@
 //! Finding reports. Most queries take a revision, and answer as they would have at that revision.
 
 use isacov_core::model::{
-    CommitId, GitRef, Header, OrderKey, Position, ProjectId, ReportId, Revision,
+    CommitId, GitRef, Header, OrderKey, Position, Project, ProjectId, ReportId, Revision,
 };
 use isacov_core::selection::Head;
+use itertools::Itertools;
 use jiff::Timestamp;
-use sqlx::FromRow;
+use sqlx::{AssertSqlSafe, FromRow};
 
 use super::records::keys;
 use super::{Error, Result, Store, records, time};
@@ -127,6 +128,49 @@ impl Store {
         row.map(Header::try_from).transpose()
     }
 
+    /// Returns the headers of `reports`, also of those that were withdrawn.
+    pub async fn headers(&self, reports: &[ReportId]) -> Result<Vec<Header>> {
+        if reports.is_empty() {
+            return Ok(Vec::new());
+        }
+        let select = select_headers!("", "reports r JOIN targets t ON t.id = r.target_id");
+        let sql = format!("{select} WHERE r.id IN ({})", reports.iter().join(", "));
+        let query = sqlx::query_as(AssertSqlSafe(sql)).persistent(false);
+        decode_headers(query.fetch_all(&self.pool).await?)
+    }
+
+    /// Returns the report on `git_ref` that had arrived last at `revision`, even if it was withdrawn.
+    pub async fn last_upload(
+        &self,
+        project: ProjectId,
+        revision: Revision,
+        git_ref: &GitRef,
+    ) -> Result<Option<ReportId>> {
+        let query = sqlx::query_scalar(
+            "SELECT id FROM reports WHERE project_id = $1 AND line = $2 AND revision <= $3
+             ORDER BY id DESC LIMIT 1",
+        );
+        let query = query.bind(project.0).bind(keys::git_ref(git_ref)).bind(revision.0);
+        Ok(query.fetch_optional(&self.pool).await?.map(ReportId))
+    }
+
+    /// Returns the last start of a report of the default branch before `time`.
+    pub async fn last_start_before(
+        &self,
+        project: &Project,
+        time: Timestamp,
+    ) -> Result<Option<Timestamp>> {
+        // `line || ''` leaves the index of times as the only choice.
+        let query = sqlx::query_scalar(
+            "SELECT started_at FROM reports WHERE project_id = $1 AND started_at < $2 AND line || '' IN ($3, $4)
+             ORDER BY started_at DESC LIMIT 1",
+        );
+        let lines = project.default_refs().iter().map(keys::git_ref).collect_vec();
+        let query = query.bind(project.id.0).bind(time.as_microsecond());
+        let query = query.bind(&lines[0]).bind(&lines[lines.len() - 1]);
+        query.fetch_optional(&self.pool).await?.map(super::time).transpose()
+    }
+
     /// Returns the head of each target on `git_ref`. That takes one index lookup per target,
     /// however long the history is.
     pub async fn heads(
@@ -160,7 +204,10 @@ impl Store {
         .fetch_all(&self.pool)
         .await?;
         let head = |row: HeadRow| {
-            Ok(Head { header: row.header.try_into()?, is_test_job: row.test_job.is_some() })
+            let is_retired_later = row.header.retired_revision > revision.0;
+            let mut header = Header::try_from(row.header)?;
+            header.retired &= !is_retired_later;
+            Ok(Head { header, is_test_job: row.test_job.is_some() })
         };
         rows.into_iter().map(head).collect()
     }

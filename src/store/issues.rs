@@ -1,15 +1,20 @@
 use std::collections::HashMap;
 
-use isacov_core::model::{Action, Baseline, KnownIssue, ProjectId, Stage};
+use isacov_core::model::{Action, Baseline, IssueNumber, KnownIssue, ProjectId, Stage};
 use itertools::Itertools;
 use sqlx::AnyConnection;
 
-use super::projects::{lock_project, raise_revision};
+use super::projects::raise_revision;
 use super::{Result, Store, actions, records};
 
 impl Store {
     pub async fn known_issues(&self, project: ProjectId) -> Result<Vec<KnownIssue>> {
         all(&mut *self.pool.acquire().await?, project).await
+    }
+
+    pub async fn has_known_issues(&self, project: ProjectId) -> Result<bool> {
+        let query = sqlx::query("SELECT 1 FROM known_issues WHERE project_id = $1 LIMIT 1");
+        Ok(query.bind(project.0).fetch_optional(&self.pool).await?.is_some())
     }
 
     /// Records an issue, or adds its values to an equal one. Returns its id, and whether it is new.
@@ -21,15 +26,14 @@ impl Store {
         Ok(recorded)
     }
 
-    /// Replaces the baselines of issues, by their ids. That changes no answer yet, so it does not raise
-    /// the revision.
+    /// Replaces the baselines of issues, by their ids.
     pub async fn set_baselines(
         &self,
         project: ProjectId,
         mut baselines: HashMap<i64, Baseline>,
     ) -> Result<()> {
         let mut write = self.begin_write().await?;
-        lock_project(&mut write, project).await?;
+        raise_revision(&mut write, project).await?;
         for issue in all(&mut write, project).await? {
             if let Some(baseline) = baselines.remove(&issue.id) {
                 update(&mut write, KnownIssue { baseline: Some(baseline), ..issue }).await?;
@@ -42,6 +46,26 @@ impl Store {
     pub async fn forget_issue(&self, project: ProjectId, id: i64, action: &Action) -> Result<bool> {
         let query = sqlx::query("DELETE FROM known_issues WHERE project_id = $1 AND id = $2");
         self.apply_change(project, query.bind(project.0).bind(id), action).await
+    }
+
+    /// Gives an issue its new address. If several replicas see the same move, only one records it.
+    pub async fn move_issue(
+        &self,
+        project: ProjectId,
+        id: i64,
+        url: String,
+        number: IssueNumber,
+        action: &Action,
+    ) -> Result<()> {
+        let mut write = self.begin_write().await?;
+        raise_revision(&mut write, project).await?;
+        let mut issues = all(&mut write, project).await?.into_iter();
+        let Some(issue) = issues.find(|issue| issue.id == id && issue.url != url) else {
+            return Ok(());
+        };
+        update(&mut write, KnownIssue { url, github: Some(number), ..issue }).await?;
+        actions::record(&mut write, project, action).await?;
+        write.commit().await
     }
 
     /// Marks an issue as closed or open. If several replicas see the same change, only one records

@@ -14,6 +14,7 @@ mod events;
 mod filings;
 mod headers;
 mod issues;
+mod name_cache;
 mod names;
 mod projects;
 mod records;
@@ -27,21 +28,18 @@ mod shared_blobs;
 mod tokens;
 mod trend_points;
 
-use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
-
 pub use branches::PlacedCommit;
 pub use contents::{CompressedFile, UploadedFile};
 pub use copy::copy;
 pub use engine::Database;
-pub use error::Error;
 use error::Result;
+pub use error::{Error, Outage};
 pub use events::EventCheck;
 pub use filings::{Claim, ClaimOutcome};
 pub use headers::{HeadFilter, Version};
-use isacov_core::model::{Names, ProjectId};
 use jiff::Timestamp;
 pub use reports::{Inserted, NewReport, UploadIdentity};
+pub use rollups::StoredRollup;
 use sqlx::AnyPool;
 pub use trend_points::TrendRow;
 
@@ -50,7 +48,7 @@ pub struct Store {
     /// The lock for SQLite, which takes one writer at a time. Queueing here is fair, and has no
     /// time limit.
     sqlite_writer: Option<tokio::sync::Mutex<()>>,
-    names: Mutex<HashMap<ProjectId, Arc<Names>>>,
+    names: name_cache::NameCache,
 }
 
 type Query<'q> = sqlx::query::Query<'q, sqlx::Any, sqlx::any::AnyArguments>;

@@ -9,6 +9,7 @@ struct ProjectRow {
     id: i64,
     name: String,
     revision: i64,
+    side_uploads: i64,
     settings: String,
     first_branch: Option<String>,
     is_sample: i64,
@@ -22,6 +23,7 @@ impl TryFrom<ProjectRow> for Project {
             id: ProjectId(row.id),
             name: row.name,
             revision: Revision(row.revision),
+            default_version: row.revision - row.side_uploads,
             settings: row.settings.parse().map_err(Error::Encoding)?,
             settings_text: row.settings,
             first_branch: row.first_branch,
@@ -91,7 +93,7 @@ impl Store {
             .execute(&mut *write)
             .await?;
         write.commit().await?;
-        self.forget_names(project.id);
+        self.names.forget(project.id);
         Ok(())
     }
 
@@ -124,17 +126,25 @@ pub(super) async fn raise_revision(
     let query = sqlx::query_scalar(
         "UPDATE projects SET revision = revision + 1 WHERE id = $1 RETURNING revision",
     );
-    Ok(Revision(query.bind(project.0).fetch_one(write).await?))
+    query.bind(project.0).fetch_optional(write).await?.map(Revision).ok_or(Error::ProjectDeleted)
 }
 
 pub(super) async fn read_project(write: &mut AnyConnection, project: ProjectId) -> Result<Project> {
     let query = sqlx::query_as::<_, ProjectRow>("SELECT * FROM projects WHERE id = $1");
-    query.bind(project.0).fetch_one(write).await?.try_into()
+    query.bind(project.0).fetch_optional(write).await?.ok_or(Error::ProjectDeleted)?.try_into()
 }
 
 /// Takes the same lock as [`raise_revision`], for a write that changes no answer.
 pub(super) async fn lock_project(write: &mut AnyConnection, project: ProjectId) -> Result<()> {
     let query = sqlx::query("UPDATE projects SET revision = revision WHERE id = $1");
+    let rows = query.bind(project.0).execute(write).await?.rows_affected();
+    if rows == 0 { Err(Error::ProjectDeleted) } else { Ok(()) }
+}
+
+/// Records that the write in progress changes only the reports of one ref, which is not the default
+/// branch. Any write that does not say so outdates all of the project's cached views.
+pub(super) async fn count_side_upload(write: &mut AnyConnection, project: ProjectId) -> Result<()> {
+    let query = sqlx::query("UPDATE projects SET side_uploads = side_uploads + 1 WHERE id = $1");
     query.bind(project.0).execute(write).await?;
     Ok(())
 }

@@ -13,7 +13,7 @@ use sqlx::AnyConnection;
 
 use super::branches::Branch;
 use super::contents::{CompressedFile, Encoded, insert_lists};
-use super::projects::{raise_revision, read_project};
+use super::projects::{count_side_upload, raise_revision, read_project};
 use super::records::keys;
 use super::rollups::{NO_SETUP, RollupKey};
 use super::shared_blobs::NewBlobs;
@@ -122,7 +122,8 @@ impl Store {
             return Ok((earlier, summary));
         }
         let target = ensure_target(&mut write, project, &envelope).await?;
-        let mut position = runs::position(&mut write, project, &envelope, revision).await?;
+        let (mut position, has_moved_others) =
+            runs::position(&mut write, project, &envelope, revision).await?;
         let git_ref = envelope.git_ref();
         if let Some(branch) = git_ref.as_default_branch() {
             let query = sqlx::query(
@@ -130,7 +131,8 @@ impl Store {
             );
             query.bind(project.0).bind(branch).execute(&mut *write).await?;
         }
-        let branch = Branch::of(&read_project(&mut write, project).await?, &git_ref);
+        let stored = read_project(&mut write, project).await?;
+        let branch = Branch::of(&stored, &git_ref);
         let mut numbers = commits::intern(&mut write, project, &envelope.commit, ancestors).await?;
         if let Some(descendant) = branch.contradiction(&mut write, &git_ref, &numbers).await? {
             numbers.ancestors.clear();
@@ -176,7 +178,12 @@ impl Store {
         let placed_at =
             branch.update(&mut write, &git_ref, commit, numbers.commit, numbers.is_new).await?;
         position.commit.at = placed_at.unwrap_or(position.commit.at);
-        runs::outdate_reruns(&mut write, project, commit).await?;
+        let outdated_lines = runs::outdate_reruns(&mut write, project, commit).await?;
+        let is_confined =
+            !has_moved_others && outdated_lines.iter().all(|line| *line == keys::git_ref(&git_ref));
+        if is_confined && !stored.default_refs().contains(&git_ref) {
+            count_side_upload(&mut write, project).await?;
+        }
 
         let header = Header { id, envelope, summary, position, retired: false, expired: false };
         // Any branch may become the default one, but no pull request can.

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use isacov_core::model::evidence::{Catalog, Evidence, Lists, RawEvidence, Rollups};
-use isacov_core::model::{CommitId, GitRef, Header, Names, ProjectId, ReportId};
+use isacov_core::model::evidence::{Catalog, Evidence, Lists, RawEvidence};
+use isacov_core::model::{CommitId, ContentHash, GitRef, Header, Names, ProjectId, ReportId};
 use sqlx::{AnyConnection, FromRow};
 
 use super::contents::{read_evidence, read_list};
@@ -68,14 +68,41 @@ struct RollupRow {
     body: Vec<u8>,
 }
 
+/// A rollup as it was read, before it is decoded.
+pub struct StoredRollup {
+    /// The header of its latest report.
+    pub header: Header,
+    pub is_catalog: bool,
+    body: Vec<u8>,
+}
+
+impl StoredRollup {
+    pub fn hash(&self) -> ContentHash {
+        ContentHash::of(&self.body)
+    }
+
+    /// Returns its size when compressed.
+    pub fn bytes(&self) -> usize {
+        self.body.len()
+    }
+
+    pub fn catalog(&self) -> Result<Catalog> {
+        decode(&self.body)
+    }
+
+    pub fn evidence(&self) -> Result<Evidence> {
+        decode(&self.body)
+    }
+}
+
 impl Store {
     pub async fn rollups(
         &self,
         project: ProjectId,
         refs: &[GitRef],
         with_evidence: bool,
-    ) -> Result<Rollups> {
-        let mut rollups = Rollups::default();
+    ) -> Result<Vec<StoredRollup>> {
+        let mut rollups = Vec::new();
         for git_ref in refs {
             let mut rows = self.rollup_rows(project, git_ref, with_evidence).await?;
             // A loop, since an upload that reorders commits may outdate them again meanwhile.
@@ -83,13 +110,9 @@ impl Store {
                 self.rebuild_outdated_rollups(project, git_ref).await?;
                 rows = self.rollup_rows(project, git_ref, with_evidence).await?;
             }
-            for row in rows {
-                let header = row.header.try_into()?;
-                if row.setup == NO_SETUP {
-                    rollups.catalogs.push((header, decode(&row.body)?));
-                } else {
-                    rollups.evidence.push((header, decode(&row.body)?));
-                }
+            for RollupRow { header, setup, body } in rows {
+                let (header, is_catalog) = (header.try_into()?, setup == NO_SETUP);
+                rollups.push(StoredRollup { header, is_catalog, body });
             }
         }
         Ok(rollups)

@@ -3,15 +3,17 @@
 use isacov_core::model::{CommitId, Envelope, OrderKey, Position, ProjectId, Revision};
 use sqlx::AnyConnection;
 
+use super::records::keys;
 use super::{Result, rollups};
 
 /// Returns the position of a new report, in which the commit's time is yet to be settled.
+/// With it comes whether the report has moved a run that is on another ref too.
 pub(super) async fn position(
     write: &mut AnyConnection,
     project: ProjectId,
     envelope: &Envelope,
     revision: Revision,
-) -> Result<Position> {
+) -> Result<(Position, bool)> {
     let query = sqlx::query_as(
         "SELECT MIN(commit_revision), MIN(run_at) FILTER (WHERE run_name = $3),
                 MIN(run_revision) FILTER (WHERE run_name = $3)
@@ -23,22 +25,27 @@ pub(super) async fn position(
         query.fetch_one(&mut *write).await?;
 
     let started_at = envelope.started_at.as_microsecond();
+    let mut has_moved_others = false;
     if run_at > Some(started_at) {
-        let query = sqlx::query(
-            "UPDATE reports SET run_at = $4 WHERE project_id = $1 AND commit_name = $2 AND run_name = $3",
+        let query = sqlx::query_scalar(
+            "UPDATE reports SET run_at = $4 WHERE project_id = $1 AND commit_name = $2 AND run_name = $3
+             RETURNING line",
         );
         let query = query.bind(project.0).bind(envelope.commit.as_str()).bind(run);
-        query.bind(started_at).execute(write).await?;
+        let lines: Vec<String> = query.bind(started_at).fetch_all(write).await?;
+        let own_line = keys::git_ref(&envelope.git_ref());
+        has_moved_others = lines.iter().any(|line| *line != own_line);
     }
     let key = |at, first_revision: Option<i64>| OrderKey {
         at,
         id: first_revision.map_or(revision, Revision),
     };
-    Ok(Position {
+    let position = Position {
         ahead: false,
         commit: key(started_at, commit_revision),
         run: key(run_at.unwrap_or(started_at).min(started_at), run_revision),
-    })
+    };
+    Ok((position, has_moved_others))
 }
 
 /// Recomputes the times of a commit's runs, after a report was withdrawn.
@@ -58,12 +65,12 @@ pub(super) async fn update_times(
 }
 
 /// Outdates the rollups in which two runs at a commit may be in the wrong order, since one of the runs
-/// no longer has the time of its first report.
+/// no longer has the time of its first report. Returns the lines of those rollups.
 pub(super) async fn outdate_reruns(
     write: &mut AnyConnection,
     project: ProjectId,
     commit: &CommitId,
-) -> Result<()> {
+) -> Result<Vec<String>> {
     let query = sqlx::query_as(
         "SELECT target_id, line FROM reports
          WHERE project_id = $1 AND commit_name = $2 AND withdrawn_revision IS NULL AND EXISTS (
@@ -75,8 +82,8 @@ pub(super) async fn outdate_reruns(
     );
     let rows: Vec<(i64, String)> =
         query.bind(project.0).bind(commit.as_str()).fetch_all(&mut *write).await?;
-    for (target, line) in rows {
-        rollups::outdate(write, target, &line).await?;
+    for (target, line) in &rows {
+        rollups::outdate(write, *target, line).await?;
     }
-    Ok(())
+    Ok(rows.into_iter().map(|(_, line)| line).collect())
 }

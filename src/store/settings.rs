@@ -12,9 +12,25 @@ impl Store {
         is_sample: bool,
         action: &Action,
     ) -> Result<()> {
+        self.replace_settings(project, None, settings, is_sample, action).await.map(drop)
+    }
+
+    /// Sets the settings, unless `expected` is given and they are no longer that. Returns whether it
+    /// did.
+    pub async fn replace_settings(
+        &self,
+        project: ProjectId,
+        expected: Option<&str>,
+        settings: &str,
+        is_sample: bool,
+        action: &Action,
+    ) -> Result<bool> {
         let mut write = self.begin_write().await?;
         raise_revision(&mut write, project).await?;
         let before = read_project(&mut write, project).await?;
+        if expected.is_some_and(|expected| expected != before.settings_text) {
+            return Ok(false);
+        }
         let query = sqlx::query("UPDATE projects SET settings = $2, is_sample = $3 WHERE id = $1");
         query
             .bind(project.0)
@@ -30,6 +46,7 @@ impl Store {
             Branch::of(&after, &GitRef::Unnamed).reorder(&mut write, None).await?;
         }
         actions::record(&mut write, project, action).await?;
-        write.commit().await
+        write.commit().await?;
+        Ok(true)
     }
 }

@@ -1,10 +1,11 @@
 //! Tokens, by the hashes of their secrets.
 
-use isacov_core::model::{Grant, Token};
+use isacov_core::model::{Action, Grant, ProjectId, Token};
 use jiff::Timestamp;
-use sqlx::FromRow;
+use sqlx::{AnyConnection, FromRow};
 
-use super::{Error, Result, Store, time};
+use super::projects::raise_revision;
+use super::{Error, Result, Store, actions, time};
 
 #[derive(FromRow)]
 struct TokenRow {
@@ -37,8 +38,16 @@ impl TryFrom<TokenRow> for Token {
 impl Store {
     /// Stores a token and returns its id, or `None` if it is to be the first and there is one
     /// already.
-    pub async fn add_token(&self, hash: &str, token: &Token) -> Result<Option<i64>> {
+    pub async fn add_token(
+        &self,
+        hash: &str,
+        token: &Token,
+        action: &Action,
+    ) -> Result<Option<i64>> {
         let mut write = self.begin_write().await?;
+        if !token.is_first {
+            record_action(&mut write, token, action).await?;
+        }
         let id = sqlx::query_scalar(
             "INSERT INTO tokens (hash, name, role, project, is_first, created_by, created_at)
              VALUES ($1, $2, $3, $4, $5, $6, $7) ON CONFLICT (is_first) DO NOTHING RETURNING id",
@@ -71,7 +80,23 @@ impl Store {
         self.write_one(query.bind(id).bind(at.as_microsecond())).await
     }
 
-    pub async fn delete_token(&self, id: i64) -> Result<()> {
-        self.write_one(sqlx::query("DELETE FROM tokens WHERE id = $1").bind(id)).await
+    pub async fn delete_token(&self, token: &Token, action: &Action) -> Result<()> {
+        let mut write = self.begin_write().await?;
+        record_action(&mut write, token, action).await?;
+        sqlx::query("DELETE FROM tokens WHERE id = $1").bind(token.id).execute(&mut *write).await?;
+        write.commit().await
     }
+}
+
+/// Records an action in each project that the token opens. They are locked in the order of their ids.
+async fn record_action(write: &mut AnyConnection, token: &Token, action: &Action) -> Result<()> {
+    let projects: Vec<(i64, String)> =
+        sqlx::query_as("SELECT id, name FROM projects ORDER BY id").fetch_all(&mut *write).await?;
+    for (id, name) in projects {
+        if token.grant.project.as_ref().is_none_or(|project| *project == name) {
+            raise_revision(write, ProjectId(id)).await?;
+            actions::record(write, ProjectId(id), action).await?;
+        }
+    }
+    Ok(())
 }

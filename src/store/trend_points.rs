@@ -1,5 +1,7 @@
 //! The counts of kernels by verdict at past commits.
 
+use std::sync::Arc;
+
 use isacov_core::model::evidence::Rollups;
 use isacov_core::model::{CommitId, Header, OrderKey, Project, ReportId, Revision};
 use isacov_core::summary::trend::KernelCounts;
@@ -140,11 +142,11 @@ impl Store {
         &self,
         project: &Project,
         rollups: Vec<(ReportId, R)>,
-    ) -> Result<Option<Vec<(Header, R)>>> {
+    ) -> Result<Option<Vec<(Header, Arc<R>)>>> {
         let mut described = Vec::new();
         for (id, rollup) in rollups {
             let header = self.header(project.id, project.revision, id).await?;
-            described.push(header.map(|header| (header, rollup)));
+            described.push(header.map(|header| (header, Arc::new(rollup))));
         }
         Ok(described.into_iter().collect())
     }

@@ -75,7 +75,7 @@ fn seconds_until_retry(response: &Response) -> Option<u64> {
 }
 
 /// Joins the `message` of an error's body with the details in its `errors`.
-fn error_message(body: &Value) -> String {
+pub(super) fn error_message(body: &Value) -> String {
     let details = body["errors"].as_array().into_iter().flatten().map(|error| {
         ["field", "code", "message"].iter().filter_map(|key| error[key].as_str()).join(" ")
     });

@@ -5,6 +5,7 @@ use std::time::Duration;
 use isacov_core::model::settings::check_repo;
 use isacov_core::model::{Glob, IssueNumber, is_web_link};
 use jiff::Timestamp;
+use reqwest::header::{ETAG, HeaderValue, IF_NONE_MATCH};
 use reqwest::redirect::Policy;
 use reqwest::{Method, RequestBuilder, Response, StatusCode};
 use serde::Deserialize;
@@ -13,9 +14,11 @@ use tokio::sync::Mutex;
 use tokio::time::Instant;
 
 use super::Error;
+use super::error::error_message;
 
 const PAGE_SIZE: usize = 100;
 const MAX_PAGES: usize = 30;
+const MAX_REDIRECTS: usize = 10;
 
 /// Options that the server's operator sets. A project's settings cannot change them.
 pub struct GitHubOptions {
@@ -29,6 +32,8 @@ pub struct GitHubOptions {
 
 pub struct GitHub {
     options: GitHubOptions,
+    /// The address of the website.
+    site: String,
     /// Absent without a token.
     http: Option<reqwest::Client>,
     /// GitHub asks for writes one at a time, a second apart.
@@ -36,9 +41,20 @@ pub struct GitHub {
 }
 
 /// An issue that exists on GitHub.
+#[derive(Clone)]
 pub struct Filed {
     pub url: String,
     pub number: IssueNumber,
+}
+
+/// What GitHub last said about an issue.
+#[derive(Clone)]
+pub struct IssueState {
+    /// A deleted issue counts as closed, since nobody is working on it.
+    pub is_closed: bool,
+    /// Where it is now, if it was transferred or its repository was renamed.
+    pub moved_to: Option<Filed>,
+    etag: Option<HeaderValue>,
 }
 
 #[derive(Deserialize)]
@@ -53,9 +69,13 @@ struct Issue {
 impl GitHub {
     pub fn new(mut options: GitHubOptions) -> Result<Self, reqwest::Error> {
         options.url.truncate(options.url.trim_end_matches('/').len());
-        // Follow one redirect on the same host, which is how a transferred issue is found.
+        // Follow redirects on the same host, which is how a transferred issue is found.
         let redirect = Policy::custom(|step| match step.previous() {
-            [first] if first.origin() == step.url().origin() => step.follow(),
+            [first, rest @ ..]
+                if first.origin() == step.url().origin() && rest.len() < MAX_REDIRECTS =>
+            {
+                step.follow()
+            }
             _ => step.stop(),
         });
         let builder = reqwest::Client::builder()
@@ -63,24 +83,20 @@ impl GitHub {
             .user_agent(concat!("isacov/", env!("CARGO_PKG_VERSION")))
             .timeout(options.timeout);
         let http = options.token.is_some().then(|| builder.build()).transpose()?;
-        Ok(Self { options, http, next_write: Mutex::new(Instant::now()) })
-    }
-
-    /// The address of the website. An Enterprise Server has its API at `/api/v3` below that.
-    fn site(&self) -> &str {
-        self.options.url.strip_suffix("/api/v3").unwrap_or("https://github.com")
+        let site = site_of(&options.url);
+        Ok(Self { options, site, http, next_write: Mutex::new(Instant::now()) })
     }
 
     /// The link to a repository's form for a new issue, with `{title}` and `{body}` in it.
     pub fn link_template(&self, repo: &str) -> String {
-        format!("{}/{repo}/issues/new?title={{title}}&body={{body}}", self.site())
+        format!("{}/{repo}/issues/new?title={{title}}&body={{body}}", self.site)
     }
 
     /// The issue that a link leads to, if it is on this GitHub.
     pub fn issue_at(&self, url: &str) -> Option<IssueNumber> {
-        let path = [self.site(), &self.options.url]
+        let path = [&self.site, &self.options.url]
             .into_iter()
-            .find_map(|base| url.strip_prefix(base)?.strip_prefix('/'))?;
+            .find_map(|base| url.strip_prefix(base.as_str())?.strip_prefix('/'))?;
         let (repo, number) =
             path.split(['#', '?']).next()?.trim_end_matches('/').split_once("/issues/")?;
         check_repo(repo).ok()?;
@@ -164,18 +180,43 @@ impl GitHub {
         )))
     }
 
-    /// Whether the issue is closed. A deleted one counts as closed, since nobody is working on it.
-    pub async fn is_closed(
+    /// Reads an issue's state. If it is still the `earlier` one, that costs none of the rate limit.
+    pub async fn state(
         &self,
-        IssueNumber { repo, number }: &IssueNumber,
-    ) -> Result<bool, Error> {
-        let response = self.request(Method::GET, repo, &format!("/{number}"))?.send().await?;
-        match response.status() {
-            StatusCode::GONE => Ok(true),
-            StatusCode::OK => {
-                Ok(response.json::<Issue>().await?.state.as_deref() == Some("closed"))
+        issue: &IssueNumber,
+        earlier: Option<&IssueState>,
+    ) -> Result<IssueState, Error> {
+        let mut request = self.request(Method::GET, &issue.repo, &format!("/{}", issue.number))?;
+        if let Some(etag) = earlier.and_then(|earlier| earlier.etag.as_ref()) {
+            request = request.header(IF_NONE_MATCH, etag);
+        }
+        let response = request.send().await?;
+        match (response.status(), earlier) {
+            (StatusCode::NOT_MODIFIED, Some(earlier)) => Ok(earlier.clone()),
+            (StatusCode::OK, _) => {
+                let etag = response.headers().get(ETAG).cloned();
+                let Issue { html_url: url, state, .. } = response.json().await?;
+                // Where the server may not read, the old address goes on leading to the issue.
+                let number = self.issue_at(&url).filter(|number| {
+                    let is_same = number.repo.eq_ignore_ascii_case(&issue.repo)
+                        && number.number == issue.number;
+                    !is_same && self.check_allowed(&number.repo).is_ok()
+                });
+                Ok(IssueState {
+                    is_closed: state.as_deref() == Some("closed"),
+                    moved_to: number.map(|number| Filed { url, number }),
+                    etag,
+                })
             }
-            _ => Err(Error::from_response(response, repo).await),
+            (StatusCode::GONE, _) => {
+                // The same status means that the repository's issues are disabled.
+                let message = error_message(&response.json().await.unwrap_or_default());
+                if !message.contains("deleted") {
+                    return Err(Error::Refused(format!("GitHub answered 410 Gone ({message})")));
+                }
+                Ok(IssueState { is_closed: true, moved_to: None, etag: None })
+            }
+            _ => Err(Error::from_response(response, &issue.repo).await),
         }
     }
 
@@ -188,6 +229,15 @@ impl GitHub {
             .bearer_auth(token)
             .header("accept", "application/vnd.github+json")
             .header("x-github-api-version", "2022-11-28"))
+    }
+}
+
+/// Finds the website of an API. An Enterprise Server has its API at `/api/v3`, and the others at `api.`.
+fn site_of(api: &str) -> String {
+    match (api.strip_suffix("/api/v3"), api.strip_prefix("https://api.")) {
+        (Some(site), _) => site.to_owned(),
+        (None, Some(host)) => format!("https://{host}"),
+        (None, None) => "https://github.com".to_owned(),
     }
 }
 
@@ -209,5 +259,25 @@ impl Issue {
             url: self.html_url,
             number: IssueNumber { repo: repo.to_owned(), number: self.number },
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn links_lead_to_the_site_of_the_api() {
+        for (api, site) in [
+            ("https://api.github.com/", "https://github.com"),
+            ("https://api.acme.ghe.com", "https://acme.ghe.com"),
+            ("https://api.example.com/api/v3", "https://api.example.com"),
+        ] {
+            let (url, repos, timeout) = (api.to_owned(), Vec::new(), Duration::ZERO);
+            let github = GitHub::new(GitHubOptions { url, token: None, repos, timeout }).unwrap();
+            assert!(github.link_template("a/b").starts_with(&format!("{site}/a/b/issues/new?")));
+            let issue = github.issue_at(&format!("{site}/a/b/issues/7"));
+            assert_eq!(issue, Some(IssueNumber { repo: "a/b".to_owned(), number: 7 }));
+        }
     }
 }

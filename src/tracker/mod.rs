@@ -5,5 +5,5 @@ mod github;
 mod link;
 
 pub use error::Error;
-pub use github::{Filed, GitHub, GitHubOptions};
+pub use github::{Filed, GitHub, GitHubOptions, IssueState};
 pub use link::prefill;

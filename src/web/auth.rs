@@ -12,11 +12,13 @@ use cookie::{Cookie, SameSite};
 use isacov_core::model::{Access, Role, digest};
 use jiff::SignedDuration;
 
+use super::limits::REQUEST_TIME;
 use super::params::Params;
 use super::{App, BODY_BYTES, Problem, Result};
 use crate::service::{self, Error};
 
 pub const SESSION_COOKIE: &str = "isacov_session";
+pub const STALE_FORM: &str = "this form was loaded before you last signed in";
 
 #[derive(Clone, Default)]
 pub struct Visitor {
@@ -80,14 +82,17 @@ pub async fn identify(State(app): State<App>, request: Request, next: Next) -> R
     let (mut parts, mut body) = request.into_parts();
     let visitor = Visitor::identify(&app, &parts.headers).await?;
     tracing::Span::current().record("who", visitor.access.who());
-    if let Some(expected) = visitor.form_token().filter(|_| !parts.method.is_safe()) {
+    // The sign-in form predates any session, such as one that another tab has opened since.
+    let needs_form_token = !parts.method.is_safe() && parts.uri.path() != "/sign-in";
+    if let Some(expected) = visitor.form_token().filter(|_| needs_form_token) {
         let too_large =
             |_| Error::TooLarge(format!("the form is over the limit of {} MiB", BODY_BYTES >> 20));
-        let form = to_bytes(body, BODY_BYTES).await.map_err(too_large)?;
+        let too_slow = |_| Problem::new(StatusCode::REQUEST_TIMEOUT, "the form stopped arriving");
+        let form = tokio::time::timeout(REQUEST_TIME, to_bytes(body, BODY_BYTES)).await;
+        let form = form.map_err(too_slow)?.map_err(too_large)?;
         let fields = Params::parse(str::from_utf8(&form).ok());
         if digest(fields.text("csrf")) != digest(expected) {
-            let detail = "this form is not from your session: go back, load the page again, and send it once more";
-            return Err(Problem::new(StatusCode::FORBIDDEN, detail));
+            return Err(Problem::new(StatusCode::FORBIDDEN, STALE_FORM));
         }
         body = Body::from(form);
     }

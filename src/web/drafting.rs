@@ -7,20 +7,22 @@ use isacov_core::render::draft::Draft;
 use super::Result;
 use super::params::{Params, bad};
 use super::viewing::Viewing;
-use crate::service::{Error, Subject, Topic};
+use crate::service::{Error, Subject, Topic, View};
 
 pub struct Drafted {
+    /// What the issue is judged on. For tests, the request's filter is in the topic instead.
+    pub view: View,
     pub topic: Topic,
     pub draft: Draft,
-    /// The candidate trackers: the chosen one first, and then the likeliest.
+    /// The project's trackers, the likeliest first.
     pub trackers: Vec<Tracker>,
 }
 
 impl Drafted {
-    /// Builds the draft from the parameters `test`, `kernel` or `leak`, `when`, and `tracker` or `repo`.
+    /// Builds the draft from the parameters `test`, `kernel` or `leak`, and `when`.
     pub async fn new(viewing: &Viewing, params: &Params) -> Result<Self> {
-        let Viewing { app, view, .. } = viewing;
-        let topic = params.topic()?;
+        let service = &viewing.app.service;
+        let (view, topic) = service.absorb_filter(&viewing.view, params.topic()?).await?;
         let link = viewing.permalink(|links| match &topic.subject {
             Subject::Tests(tests) if tests.len() == 1 => links.test(&tests[0]),
             Subject::Tests(_) => links.page("/matrix"),
@@ -41,37 +43,27 @@ impl Drafted {
                 ],
             ),
         });
-        let draft = app.service.draft(view, &topic, &link).await?;
-        let mut trackers = view.trackers(&topic);
-        if let Some(repo) = params.get("repo") {
-            let tracker = Tracker::github(repo.trim()).map_err(|why| bad("repo", why))?;
-            trackers.retain(|other| other.name != tracker.name);
-            trackers.insert(0, tracker);
-        } else if let Some(name) = params.get("tracker") {
-            let unknown = || {
-                Error::Invalid(format!(
-                    "the project's settings name no tracker `{}`",
-                    excerpt(name)
-                ))
-            };
-            let position =
-                trackers.iter().position(|tracker| tracker.name == name).ok_or_else(unknown)?;
-            trackers[..=position].rotate_right(1);
-        }
-        Ok(Self { topic, draft, trackers })
+        let draft = service.draft(&view, &topic, &link).await?;
+        Ok(Self { trackers: view.trackers(&topic), view, topic, draft })
     }
 
-    pub fn tracker(&self) -> Result<&Tracker> {
-        let no_tracker = || {
-            Error::Invalid("there is no tracker: add a `[[tracker]]` to the settings, or name a GitHub repository".into())
+    /// Returns the tracker that the parameter `repo` or else `tracker` names, or else the likeliest.
+    pub fn tracker(&self, params: &Params) -> Result<Option<Tracker>> {
+        if let Some(repo) = params.get("repo") {
+            return Ok(Some(Tracker::github(repo.trim()).map_err(|why| bad("repo", why))?));
+        }
+        let Some(name) = params.get("tracker") else { return Ok(self.trackers.first().cloned()) };
+        let unknown = || {
+            Error::Invalid(format!("the project's settings name no tracker `{}`", excerpt(name)))
         };
-        Ok(self.trackers.first().ok_or_else(no_tracker)?)
+        let named = self.trackers.iter().find(|tracker| tracker.name == name);
+        Ok(Some(named.ok_or_else(unknown)?.clone()))
     }
 
     /// Returns the XFAIL lines, under the URL of an issue that is known for the same tests and condition.
-    pub fn xfail_lines(&self, viewing: &Viewing) -> Option<String> {
+    pub fn xfail_lines(&self) -> Option<String> {
         let Subject::Tests(tests) = &self.topic.subject else { return None };
-        let selection = &viewing.view.selection;
+        let selection = &self.view.selection;
         let known = selection
             .known
             .about(selection.test(tests.first()?)?)

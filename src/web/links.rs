@@ -1,7 +1,7 @@
 //! Links between the pages of a project, which keep the selection.
 
 use isacov_core::model::{Condition, Glob, Kernel, Labels, Leak, ReportId};
-use isacov_core::summary::worklist::Item;
+use isacov_core::summary::worklist::{Item, Kind, Subject};
 use isacov_views::{DraftRef, KernelFilter, PageRef, Site};
 use itertools::Itertools;
 
@@ -88,6 +88,16 @@ impl Links {
         self.url(PageRef::of_item(item))
     }
 
+    fn line(&self, item: &Item) -> String {
+        let page = match (&item.subject, item.kind) {
+            (Subject::Leaks { .. }, _) => "/leaks",
+            (Subject::Tests(_), Kind::NeverRan) => "/never-ran",
+            (Subject::Tests(_), _) => "/matrix",
+            _ => "/kernels",
+        };
+        self.to(page, &[("line", &item.id.to_string())])
+    }
+
     /// Links to the reports that have these labels.
     pub fn reports_of(&self, labels: &Labels) -> String {
         let conditions =
@@ -100,19 +110,18 @@ impl Site for Links {
     fn url(&self, page: PageRef) -> String {
         match page {
             PageRef::Kernels(filter) => self.kernels(&filter),
+            PageRef::VanishedKernels => self.to("/kernels", &[("vanished", "true")]),
+            PageRef::Line(item) => self.line(item),
+            PageRef::Section(kind) => self.to("", &[("kind", kind.as_str())]),
             PageRef::Kernel(kernel) => self.kernel(kernel),
             PageRef::Blocks(kernel) => self.kernel(kernel) + "#blocks",
             PageRef::Methods(feature) => {
                 self.to("/kernels", &[("feature", feature.name())]) + "#methods"
             }
             PageRef::Test(name) => self.test(name),
-            PageRef::Tests(standing) => self.to("/matrix", &[("standing", standing.as_str())]),
             PageRef::TestsWhere(when) => self.to("/matrix", &[("where", &when.to_string())]),
-            PageRef::NeverRan => self.page("/never-ran"),
-            PageRef::Flakes => self.page("/flakes"),
             PageRef::Leaks(Some(leak)) => self.leaks_like(leak),
             PageRef::Leaks(None) => self.page("/leaks"),
-            PageRef::Issues => self.page("/issues"),
             PageRef::Issue(url) => url.to_owned(),
             PageRef::Fleet => self.path("/fleet"),
             PageRef::Reports(Some(labels)) => self.reports_of(labels),
@@ -125,6 +134,7 @@ impl Site for Links {
         Some(match draft {
             DraftRef::Incident(test, when) => self.draft(test, when),
             DraftRef::Kernel(kernel) => self.about_kernel("/draft", "kernel", kernel),
+            DraftRef::Waiver(kernel) => self.about_kernel("/waive", "kernel", kernel),
             DraftRef::Leak(Leak { function, binary, feature, .. }) => self.to(
                 "/draft",
                 &[("leak", function), ("binary", binary), ("feature", feature.name())],

@@ -6,6 +6,8 @@ use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::Histogram;
 use prometheus_client::registry::Registry;
 
+use crate::service::CacheMisses;
+
 const DURATION_BUCKET_SECONDS: [f64; 9] = [0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 60.0];
 
 type Labels<const N: usize> = [(&'static str, String); N];
@@ -19,7 +21,7 @@ pub struct Metrics {
 }
 
 impl Metrics {
-    pub fn new() -> Self {
+    pub fn new(cache_misses: CacheMisses) -> Self {
         let mut metrics = Self {
             registry: Registry::with_prefix("isacov"),
             requests: Family::default(),
@@ -43,6 +45,7 @@ impl Metrics {
             "Test results in new reports",
             metrics.results.clone(),
         );
+        metrics.registry.register("cache_misses", "Values loaded or computed", cache_misses);
         metrics
     }
 }

@@ -5,12 +5,14 @@ mod api;
 mod app;
 mod auth;
 mod badge;
+mod connections;
 mod drafting;
 mod error_response;
 mod feed;
 mod limits;
 mod links;
 mod metrics;
+mod offload;
 mod oidc;
 mod pages;
 mod paging;
@@ -25,11 +27,13 @@ use std::sync::Arc;
 use admission::Admission;
 use app::{App, Shared};
 use axum::extract::{DefaultBodyLimit, State};
-use axum::http::{HeaderValue, header};
+use axum::http::{HeaderValue, StatusCode, header};
 use axum::routing::get;
 use axum::{Router, middleware};
+pub use connections::{ConnectionLimits, serve};
 use limits::{BODY_BYTES, time_limit};
 use metrics::Metrics;
+use offload::offload;
 pub use oidc::{OidcOptions, Provider};
 use problem::{Problem, Result};
 use tower_http::catch_panic::CatchPanicLayer;
@@ -51,21 +55,24 @@ pub struct Options {
 }
 
 pub fn router(service: Arc<Service>, Options { url, max_uploads, provider }: Options) -> Router {
+    let metrics = Metrics::new(service.cache_misses());
     let app = Arc::new(Shared {
         service,
         url,
         provider,
         admission: Admission::new(max_uploads),
-        metrics: Metrics::new(),
+        metrics,
     });
     let default_header =
         |name, value| SetResponseHeaderLayer::if_not_present(name, HeaderValue::from_static(value));
     // A request passes through the layers from the last to the first.
     Router::new()
         .merge(api::routes())
-        .merge(pages::routes().route_layer(time_limit()))
+        .merge(pages::routes().route_layer(middleware::from_fn(offload)).route_layer(time_limit()))
         .route_layer(middleware::from_fn_with_state(app.clone(), auth::identify))
+        .route_layer(middleware::from_fn_with_state(app.clone(), pages::keep_unsent_form))
         .route("/healthz", get(health))
+        .route("/readyz", get(readiness))
         .route("/metrics", get(telemetry::metrics))
         .route("/static/{file}", get(pages::assets::file))
         .layer(DefaultBodyLimit::max(BODY_BYTES))
@@ -85,5 +92,13 @@ pub fn router(service: Arc<Service>, Options { url, max_uploads, provider }: Opt
 
 async fn health(State(app): State<App>) -> Result<&'static str> {
     app.service.check_health().await?;
+    Ok("ok\n")
+}
+
+async fn readiness(State(app): State<App>) -> Result<&'static str> {
+    if !app.service.can_store_uploads().await {
+        let detail = "uploads cannot be stored: the database is out of reach or out of room";
+        return Err(Problem::new(StatusCode::SERVICE_UNAVAILABLE, detail).retry_after(5));
+    }
     Ok("ok\n")
 }

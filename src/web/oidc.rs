@@ -140,7 +140,11 @@ impl Provider {
 }
 
 fn person(sources: &[Value], groups_claim: &str) -> Person {
-    let verified = sources.iter().filter(|claims| claims["email_verified"] == true);
+    // Entra has no `email_verified`. Its optional `xms_edov` says that the domain's owner is verified.
+    let has_standard_claim = sources.iter().any(|claims| !claims["email_verified"].is_null());
+    let proof = if has_standard_claim { "email_verified" } else { "xms_edov" };
+    let is_true = |claim: &Value| claim == true || claim == "true" || claim == "1";
+    let verified = sources.iter().filter(|claims| is_true(&claims[proof]));
     let email = verified.filter_map(|claims| claims["email"].as_str()).next();
     let claim = |name| sources.iter().find_map(|claims| claims[name].as_str());
     let name = email.or_else(|| claim("preferred_username")).or_else(|| claim("sub"));

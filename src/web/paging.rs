@@ -20,6 +20,7 @@ struct Cursor {
     after: Option<String>,
 }
 
+#[derive(Clone)]
 pub struct Paging {
     pub limit: usize,
     pub offset: usize,
@@ -84,6 +85,14 @@ impl Paging {
         let end = total.min(start + self.limit);
         let next = (end < total).then(|| cursor(pinned, end, Some(key(&items[end - 1]))));
         Page { items: items.drain(start..end).collect(), total, next }
+    }
+
+    /// Returns the parameters that ask for this very page.
+    pub fn current(&self, pinned: Params) -> Params {
+        match self.offset {
+            0 => pinned,
+            offset => Params::default().with("cursor", cursor(&pinned, offset, None)),
+        }
     }
 
     /// Returns the cursor of the previous page.

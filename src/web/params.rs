@@ -70,7 +70,7 @@ impl Params {
 
     pub fn query(&self) -> Result<SelectionQuery> {
         if let Some(name) =
-            ["commit", "branch"].into_iter().find(|name| self.text(name).contains('\0'))
+            ["commit", "branch", "base"].into_iter().find(|name| self.text(name).contains('\0'))
         {
             return Err(bad(name, "it holds a NUL character"));
         }

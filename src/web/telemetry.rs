@@ -42,7 +42,7 @@ pub async fn observe(State(app): State<App>, request: Request, next: Next) -> Re
         ("method", if is_known_method { request.method().as_str() } else { "other" }.to_owned());
     let route =
         ("route", request.extensions().get().map_or("other", MatchedPath::as_str).to_owned());
-    let is_monitoring = ["/healthz", "/metrics"].contains(&route.1.as_str());
+    let is_monitoring = ["/healthz", "/readyz", "/metrics"].contains(&route.1.as_str());
 
     let start = Instant::now();
     let response = next.run(request).instrument(span.clone()).await;

@@ -229,10 +229,11 @@ fn triage_records_who_and_when(server: &mut Server) {
 
     let actions = &server.get("actions")["items"];
     let done = [
-        "withdrew report 1",
+        "withdrew report 1 of os=a at c",
         "retired the target os=a",
         "forgot https://example.com/1",
         "linked https://example.com/1",
+        "made the triage token \"a triage token\"",
         "changed the settings",
     ];
     assert_eq!(pluck(actions, "what"), json!(done));

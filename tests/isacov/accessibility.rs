@@ -13,7 +13,8 @@ const PAGES: &str = "/ /tokens /sign-in /p/none /p/p /p/p/matrix /p/wide/matrix 
                      /p/p/kernel?name=sum_avx512 /p/p/draft?test=Sum.Lanes /p/p/fleet /p/p/never-ran /p/p/flakes \
                      /p/p/compare?base=c1 /p/p/issues /p/p/reports /p/p/reports/1 /p/p/actions /p/p/settings \
                      /p/scanned/kernels /p/scanned/kernel?name=mul_avx2 /p/leaking /p/leaking/leaks /p/jit/kernels \
-                     /p/p/kernels?pr=8 /p/p/kernel?name=dot_avx2&pr=8";
+                     /p/p/waive?kernel=sum_avx512 /p/p/reports/1/withdraw \
+                     /p/p/kernels?pr=8 /p/p/kernel?name=dot_avx2&pr=8 /p/p/matrix?where=( /p/p?where=os=typo&kind=job";
 
 const SERIOUS: &str = "
     const { violations } = await axe.run({ resultTypes: ['violations'] });

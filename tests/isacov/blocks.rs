@@ -64,7 +64,8 @@ fn two_halves_give_the_whole_until_one_is_withdrawn(server: &mut Server) {
         server.get("issue-draft?kernel=dot_avx2")["title"],
         "dot_avx2: src/dot.c:12 never ran"
     );
-    assert_holds(server.text("/p/p/kernels"), r#"<meter max="4" value="3""#);
+    assert_holds(server.text("/p/p/kernels"), "native <b>75%</b>");
+    assert_holds(server.text("/p/p/kernels?family=dot"), r#"<meter max="4" value="3""#);
 
     let other = server.upload(&format!("commit=c1&label.job=b&{JOB}"), traced("0d", 10));
     assert_eq!(server.kernel("dot_avx2", "")["blocks"], json!({"total": 4, "executed": 4}));

@@ -4,16 +4,10 @@ use crate::support::browser::Browser;
 use crate::support::github::FakeGitHub;
 use crate::support::{Server, TOKEN, assert_holds, upload_lit};
 
-fn demo() -> Server {
-    let mut server = Server::on_sqlite();
-    server.restart_with(&["--demo"], &[("ISACOV_ADMIN_TOKEN", TOKEN)]);
-    server
-}
-
 #[test]
 #[ignore = "needs Chromium"]
 fn a_divergent_cell_leads_to_a_drafted_issue_without_any_script() {
-    let (server, browser) = (demo(), Browser::start(false));
+    let (server, browser) = (Server::start_demo(), Browser::start(false));
     browser.open(&server.url);
     browser.press("sample-reconvergence");
     browser.press("Matrix");
@@ -36,15 +30,15 @@ fn a_person_signs_in_and_withdraws_a_report() {
     let id = server.post("reports?commit=c&outcome=build-error", "").expect(201)["id"].clone();
     browser.open(&format!("{}/p/p/reports/{id}", server.url));
     browser.type_in("[name=token]", &format!("{TOKEN}{}", Key::Enter));
-    browser.click("//summary[contains(., 'mistake')]");
     browser.press("Withdraw this report");
+    browser.press("Withdraw it");
     assert_eq!(browser.text(".pager"), "Reports: 0");
 }
 
 #[test]
 #[ignore = "needs Chromium"]
 fn the_script_filters_as_one_types_and_moves_between_cells() {
-    let (server, browser) = (demo(), Browser::start(true));
+    let (server, browser) = (Server::start_demo(), Browser::start(true));
     browser.open(&format!("{}/p/sample-mlas/matrix", server.url));
     browser.type_in("[name=q]", "qgemm");
     browser.text("//*[@class = 'pager'][contains(., 'Tests: 3')]");
@@ -52,6 +46,15 @@ fn the_script_filters_as_one_types_and_moves_between_cells() {
     assert_eq!(browser.evaluate("document.activeElement.cellIndex"), 1);
     browser.type_in("td:focus", &Key::Enter.to_string());
     assert_eq!(browser.text(".heading h1"), "QGemm.U8S8");
+
+    browser.press("Matrix");
+    browser.type_in("//a[. = 'Skip to the first test']", &Key::Enter.to_string());
+    assert_eq!(browser.evaluate("document.querySelector('a').innerText"), "Skip to the first test");
+    assert_eq!(browser.evaluate("document.querySelector(':target a').innerText"), "Activation.");
+
+    browser.run("document.querySelector('[name=standing] option').value = 'typo'");
+    browser.type_in("[name=q]", "q");
+    assert_holds(browser.text("#results [role=alert]"), "The filter failed: parameter `standing`");
 }
 
 #[test]
@@ -74,7 +77,7 @@ fn d1_goes_from_the_matrix_to_two_issues_in_two_trackers() {
     };
 
     draft_from("[3,3,3,3]", "suite~clang");
-    assert_eq!(browser.text("#coverage"), "It would cover 6 of the 8 cells in trouble.");
+    assert_eq!(browser.text("#coverage"), "It would cover 6 of the 8 cells with a problem.");
     browser.type_in("#title", " (edited)");
     github.answer_next_with(410, "Issues are disabled for this repo");
     browser.press("File it");
@@ -95,8 +98,7 @@ fn d1_goes_from_the_matrix_to_two_issues_in_two_trackers() {
     assert_eq!(browser.property("[name=tracker]:checked", "value"), "warp");
     browser.press("Open prefilled");
     github.wait_for_form();
-    browser.type_in("[name=url]", "https://warp.example/browse/WARP-7");
-    browser.press("Link it");
+    browser.type_in("[name=url]", &format!("https://warp.example/browse/WARP-7{}", Key::Enter));
     assert_holds(browser.text("[role=status]"), "WARP-7 is recorded");
 
     browser.press("Matrix");
@@ -123,4 +125,26 @@ fn an_admin_makes_a_token_and_opens_a_folded_suite_by_keyboard_alone() {
     browser.text("//*[@class = 'pager'][contains(., 'Tests: 40')]");
     browser.type_in(".matrix tbody tr:not(.suite) a", &Key::Enter.to_string());
     assert_eq!(browser.text(".heading h1"), "Mul.t0");
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn a_draft_outlasts_a_sign_in_and_its_text_follows_the_ticks() {
+    let (server, browser) = (Server::on_sqlite(), Browser::start(false));
+    upload_lit(&server, "commit=c", "FAIL", |_, got| got);
+    server.settings("public = true");
+    browser.open(&format!("{}/p/p/draft?incident=peeling.test&when=suite~clang", server.url));
+    browser.click("[name=test][value='peeling.test']");
+    browser.click("//button[. = 'Sign in']");
+    browser.type_in("[name=token]", &format!("{TOKEN}{}", Key::Enter));
+    browser.press("Send it again");
+    assert_holds(browser.property("#body", "value"), "`subgroup.test` fails on 3 of 7 targets");
+
+    browser.press("Sign out");
+    browser.press("p");
+    browser.press("Fleet");
+    browser.text("//h1[. = 'Fleet']");
+    browser.press("Sign in");
+    browser.type_in("[name=token]", &format!("{TOKEN}{}", Key::Enter));
+    browser.text("//h1[. = 'Fleet']");
 }

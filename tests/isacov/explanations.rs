@@ -249,8 +249,7 @@ fn a_long_array_gets_a_plot_and_can_be_read_in_hex(server: &mut Server) {
     let result = json!({"test": "t", "status": "fail", "type": "f32", "observed": observed, "expected": vec![1; 1000]});
     server.upload("commit=c", json!({"results": [result]}));
     let page = server.text("/p/p/test?name=t&radix=hex");
-    for part in ["<path d=\"M180 0h1v1h-1z\"/>", "<mark>0x3f800002</mark>", ">2 ULP<", ">900</th>"]
-    {
+    for part in ["d=\"M115 -4h1v108h-1z\"", "<mark>0x3f800002</mark>", ">2 ULP<", ">900</th>"] {
         assert_holds(&page, part);
     }
 }

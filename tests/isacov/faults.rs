@@ -11,6 +11,7 @@ use itertools::Itertools;
 use serde_json::{Value, json};
 
 use crate::support::postgres::{Cluster, new_database};
+use crate::support::server::isacov;
 use crate::support::system::{eventually, run};
 use crate::support::{Answer, Server, TOKEN, assert_holds, results};
 
@@ -178,6 +179,7 @@ fn two_loaded_replicas_outlive_a_restart_of_postgres() {
     upload_through(&servers.each_ref(), || {
         cluster.crash();
         assert_unavailable(&servers[0].fetch("/healthz"));
+        assert_unavailable(&servers[0].fetch("/readyz"));
         assert_unavailable(&servers[1].fetch("matrix"));
         cluster.start();
     });
@@ -189,8 +191,7 @@ fn two_loaded_replicas_outlive_a_restart_of_postgres() {
 fn sqlite_recovers_from_running_out_of_room() {
     let folder = tempfile::tempdir().unwrap();
     let database = folder.path().join("isacov.db").to_str().unwrap().to_owned();
-    let mut command = Command::new("sh");
-    command.args(["-c", r#"trap '' XFSZ; exec "$@""#, "sh", env!("CARGO_BIN_EXE_isacov")]);
+    let mut command = isacov();
     command
         .args(["serve", "--listen=127.0.0.1:0", "--database", &database])
         .env("ISACOV_ADMIN_TOKEN", TOKEN);
@@ -204,12 +205,18 @@ fn sqlite_recovers_from_running_out_of_room() {
         limit("0");
         assert_unavailable(&server.post("reports", report(usize::MAX / 100).to_string()));
         server.text("/p/p/matrix");
+        server.text("/healthz");
         eventually(|| {
             server
                 .text("/metrics")
                 .lines()
                 .any(|line| line.contains(r#"status="503""#) && !line.ends_with(" 1"))
         });
+        assert_unavailable(&server.fetch("/readyz"));
         limit("unlimited");
     });
+    server.text("/readyz");
+    // No upload has to fail first.
+    limit("0");
+    eventually(|| server.fetch("/readyz").status == 503);
 }

@@ -43,6 +43,7 @@ fn g08_namesakes_are_kept_apart(server: &mut Server) {
         assert_eq!(server.get("compare?head=head")["ok"], is_waived, "{keys}");
     }
 
+    server.settings("");
     let worklist = server.get("worklist?pr=1&kind=never-executed");
     let link = worklist["items"][0]["url"].as_str().unwrap();
     assert_holds(server.text(link.strip_prefix(&server.url).unwrap()), "no test reaches it");

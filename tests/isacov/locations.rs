@@ -162,7 +162,7 @@ fn a_setting_overrides_a_reports_link_and_a_dependency_has_none() {
     assert_eq!(links(), json!([null, "https://a.example/c2/src/x86/mul.c", null]));
     server.settings("source_url = 'https://b.example/{file}#{line}'");
     assert_eq!(links(), json!([null, "https://b.example/src/x86/mul.c#10", null]));
-    for page in ["kernels", "kernel?name=mul_avx2", "kernels?format=markdown"] {
+    for page in ["kernels?family=mul", "kernel?name=mul_avx2", "kernels?format=markdown"] {
         assert_holds(server.text(&format!("/p/p/{page}")), "https://b.example/src/x86/mul.c#10");
     }
 

@@ -99,7 +99,15 @@ fn people_get_roles_by_their_address_or_group() {
     assert_holds(get(&server, "/p/p", &member).text, "member@example.com");
     assert_eq!(statuses(&server, &sign_in("operator").cookie("isacov_session")), [200; 3]);
     assert_holds(sign_in("outsider").problem(403), "has no role here");
-    assert_holds(sign_in("unverified").problem(403), "no verified e-mail address");
+    for account in ["cognito", "auth0", "entra"] {
+        let session = sign_in(account).cookie("isacov_session");
+        assert_holds(get(&server, "/p/p", &session).text, &format!("{account}@example.com"));
+    }
+    for account in
+        ["unverified", "cognito-unverified", "entra-unverified", "entra-default", "contradictory"]
+    {
+        assert_holds(sign_in(account).problem(403), "no verified e-mail address");
+    }
     assert_holds(sign_in("nobody").problem(403), "access_denied");
 
     let stricter = provider.serve(&first.database, "admin=group:ci", "client-secret");
@@ -113,7 +121,7 @@ fn people_get_roles_by_their_address_or_group() {
         (provider.visit(&server, "member"), provider.visit(&server, "member"));
     assert_holds(get(&server, &callback, &another).problem(400), "not begun in this browser");
     get(&provider.serve(&first.database, ROLES, "wrong"), &callback, &handshake).problem(502);
-    get(&server, &callback, &handshake).expect(303);
+    get(&server, &callback, &format!("{another}; {handshake}")).expect(303);
     get(&server, &callback, &handshake).problem(502);
 
     drop(provider);

@@ -58,7 +58,7 @@ fn a_deleted_project_leaves_nothing(server: &mut Server) {
     let (token, replica) = (server.token("upload", Some("p")), Server::on(server.database.clone()));
     replica.table("");
 
-    server.send(server.request("POST", "/p/p/delete").form(&[("name", "q")])).problem(422);
+    server.send(server.request("POST", "/p/p/delete").form(&[("name", "q")])).expect(422);
     server.send(server.request("DELETE", "/api/v1/projects/p")).expect(204);
     replica.fetch("matrix").problem(404);
     server

@@ -14,24 +14,26 @@ const ROLES: [&str; 6] = ["anyone", "viewer", "read", "upload", "triage", "admin
 
 /// The least role, the method, and paths. `~` is a project's API, and `@` its pages.
 const ROUTES: &str = "
-    anyone GET / /healthz /metrics /static/{file} /api/v1/openapi.json /api/v1/projects
+    anyone GET / /healthz /readyz /metrics /static/{file} /api/v1/openapi.json /api/v1/projects
     anyone GET /sign-in /sign-in/oidc /sign-in/oidc/callback
     anyone POST /sign-in /sign-out
     viewer GET ~/reports ~/reports/{id} ~/reports/{id}/files/{part} ~/matrix ~/divergences ~/incidents
     viewer GET ~/flakes ~/compare ~/kernels ~/features ~/trend ~/badge.svg ~/vacuous ~/never-ran
     viewer GET ~/test-kernels ~/fleet ~/issue-draft ~/known-issues ~/worklist ~/leaks ~/methods ~/lcov
-    viewer GET ~/events.atom @/events.atom
+    viewer GET ~/events.atom @/events.atom ~/values
     viewer GET @ @/matrix @/test @/kernels @/kernel @/draft @/fleet @/never-ran @/compare @/badge.svg
     viewer GET @/flakes @/leaks @/issues @/reports @/reports/{id}
-    viewer POST @/draft
+    viewer GET @/waive
+    viewer POST @/draft @/waive
     read GET ~/actions @/actions
     upload POST ~/reports
     triage POST ~/issues ~/known-issues ~/targets/retire @/targets/retire @/issues/{id}/forget
     triage POST @/reports/{id}/withdraw @/draft?file @/draft?link
+    triage GET @/targets/retire @/issues/{id}/forget @/reports/{id}/withdraw
     triage DELETE ~/known-issues/{id} ~/reports/{id}
-    admin GET ~/settings @/settings /api/v1/tokens /tokens
+    admin GET ~/settings @/settings @/delete /api/v1/tokens /tokens /tokens/{id}/revoke
     admin PUT ~/settings
-    admin POST @/settings @/delete /api/v1/tokens /tokens /tokens/{id}/revoke
+    admin POST @/settings @/waive?save @/delete /api/v1/tokens /tokens /tokens/{id}/revoke
     admin DELETE /api/v1/tokens/{id} ~
 ";
 

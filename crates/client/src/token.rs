@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use crate::connection::{Connection, ServerError};
-use crate::terminal::printable;
+use crate::terminal::{printable, warn};
 
 /// The server's tokens. These commands need an admin token.
 #[derive(clap::Subcommand)]
@@ -46,6 +46,8 @@ struct TokenItem {
     last_used: Option<Timestamp>,
     #[serde(default)]
     token: String,
+    #[serde(default)]
+    warnings: Vec<String>,
 }
 
 #[derive(Deserialize)]
@@ -65,6 +67,7 @@ impl Token {
                     .send(&Method::POST, "tokens", |request| request.json(&body))?
                     .json()
                     .map_err(not_isacov)?;
+                created.warnings.iter().map(String::as_str).for_each(warn);
                 let scope = connection.project().unwrap_or("all projects");
                 eprintln!(
                     "Token {} has the role {role} in {scope}. It is shown only this once.",

@@ -6,6 +6,7 @@
 mod filter;
 pub mod html;
 pub mod json;
+mod level;
 pub mod offline;
 mod site;
 

@@ -1,11 +1,9 @@
 //! What pages link to. The server and the offline report each turn that into addresses of their own.
 
-use isacov_core::coverage::Verdict;
 use isacov_core::isa::Feature;
-use isacov_core::model::{Condition, Kernel, KernelGroup, KnownIssue, Labels, Leak, ReportId};
+use isacov_core::model::{Condition, Kernel, KnownIssue, Labels, Leak, ReportId};
 use isacov_core::summary::comparison::{self, Change};
 use isacov_core::summary::worklist::{Item, Kind, Subject};
-use isacov_core::triage::rows::Standing;
 
 use crate::filter::KernelFilter;
 
@@ -48,18 +46,19 @@ impl Link {
 
 pub enum PageRef<'a> {
     Kernels(KernelFilter),
+    VanishedKernels,
+    /// The list of just what a line of the worklist counts.
+    Line(&'a Item),
+    /// All lines of one section of the worklist.
+    Section(Kind),
     Kernel(&'a Kernel),
     Blocks(&'a Kernel),
     /// The methods of JITs that use a feature.
     Methods(&'a Feature),
     Test(&'a str),
-    Tests(Standing),
     TestsWhere(&'a Condition),
-    NeverRan,
-    Flakes,
     /// All leaks, or those in the same binary as this one.
     Leaks(Option<&'a Leak>),
-    Issues,
     /// An issue in its tracker.
     Issue(&'a str),
     Fleet,
@@ -72,73 +71,30 @@ pub enum DraftRef<'a> {
     /// A test, and the other tests of its incident.
     Incident(&'a str, Option<&'a Condition>),
     Kernel(&'a Kernel),
+    /// A waiver for a kernel, instead of an issue.
+    Waiver(&'a Kernel),
     Leak(&'a Leak),
     /// All leaks in a binary.
     Leaks(&'a str),
 }
 
 impl<'a> PageRef<'a> {
-    pub(crate) fn older_code() -> Self {
-        Self::Kernels(KernelFilter { older_code: Some(true), ..KernelFilter::default() })
-    }
-
-    fn partly_run() -> Self {
-        Self::Kernels(KernelFilter { partly_run: Some(true), ..KernelFilter::default() })
-    }
-
-    fn all_kernels() -> Self {
-        Self::Kernels(KernelFilter::default())
-    }
-
-    pub(crate) fn of_group(group: &KernelGroup) -> Self {
-        let (group, is_external) = (Some(group.name.clone()), Some(group.is_external));
-        Self::Kernels(KernelFilter { group, is_external, ..KernelFilter::default() })
-    }
-
-    /// Returns the page that lists all of one section of the worklist.
-    pub(crate) fn of_section(kind: Kind) -> Self {
-        let kernels = |verdict| Self::Kernels(KernelFilter::of_verdict(verdict));
-        match kind {
-            Kind::Leak => Self::Leaks(None),
-            Kind::NeverExecuted => kernels(Verdict::Never),
-            Kind::Partial => kernels(Verdict::Partial),
-            Kind::BlocksUnexecuted => Self::partly_run(),
-            Kind::Emulated => kernels(Verdict::Emulated),
-            Kind::Unknown => Self::all_kernels(),
-            Kind::Divergent => Self::Tests(Standing::Divergent),
-            Kind::Failing => Self::Tests(Standing::Failing),
-            Kind::Vacuous => Self::Tests(Standing::Vacuous),
-            Kind::NeverRan => Self::NeverRan,
-            Kind::Flaky => Self::Flakes,
-            Kind::KnownIssue => Self::Issues,
-            Kind::Job | Kind::IgnoredSwitch => Self::Reports(None),
-        }
-    }
-
     pub fn of_item(item: &'a Item) -> Self {
         match &item.subject {
-            Subject::Leaks { first, .. } => Self::Leaks(Some(first)),
             Subject::Kernels { only: Some(kernel), .. } => Self::Kernel(kernel),
-            Subject::Kernels { is_older_code: true, .. } | Subject::ChangedKernels => {
-                Self::older_code()
-            }
-            Subject::Kernels { feature, verdict, reason, .. } => Self::Kernels(KernelFilter {
-                reason: *reason,
-                features: feature.iter().cloned().collect(),
-                ..KernelFilter::of_verdict(*verdict)
-            }),
             Subject::Blocks(kernel) => Self::Blocks(kernel),
-            Subject::PartlyRunKernels => Self::partly_run(),
+            Subject::Tests(tests) if item.count == 1 => Self::Test(&tests[0]),
+            Subject::Leaks { .. }
+            | Subject::Kernels { .. }
+            | Subject::ChangedKernels
+            | Subject::PartlyRunKernels
+            | Subject::StaleKernels
+            | Subject::UnknownKernels
+            | Subject::Tests(_) => Self::Line(item),
             Subject::Features(features) => {
                 Self::Kernels(KernelFilter::of_features(features.clone()))
             }
-            Subject::VanishedKernels => Self::all_kernels(),
-            Subject::StaleKernels => {
-                Self::Kernels(KernelFilter { stale: Some(true), ..KernelFilter::default() })
-            }
-            Subject::UnknownKernels => Self::Kernels(KernelFilter::of_verdict(Verdict::Unknown)),
-            Subject::Tests(tests) if item.count == 1 => Self::Test(&tests[0]),
-            Subject::Tests(_) => Self::of_section(item.kind),
+            Subject::VanishedKernels => Self::VanishedKernels,
             Subject::Issue { url } => Self::Issue(url),
             Subject::Target { report, .. } => Self::Report(*report),
         }
@@ -148,7 +104,7 @@ impl<'a> PageRef<'a> {
         use comparison::{Kind, Subject};
         match (&change.subject, change.kind) {
             (Subject::Test(name), _) => Self::Test(name),
-            (Subject::Kernel(_), Kind::KernelVanished) => Self::all_kernels(),
+            (Subject::Kernel(_), Kind::KernelVanished) => Self::Kernels(KernelFilter::default()),
             (Subject::Kernel(kernel), Kind::BlocksUnexecuted) => Self::Blocks(kernel),
             (Subject::Kernel(kernel), _) => Self::Kernel(kernel),
             (Subject::Leak(leak), _) => Self::Leaks(Some(leak)),

@@ -1,5 +1,6 @@
 mod integrations;
 mod own_trace;
+mod resources;
 mod signal;
 
 use std::io::IsTerminal;
@@ -8,7 +9,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
-use axum::serve::ListenerExt;
 use clap::builder::{FalseyValueParser, NonEmptyStringValueParser};
 use futures_util::{FutureExt, future};
 use integrations::secret;
@@ -44,6 +44,9 @@ pub struct Serve {
     /// Uploads that may be in progress at once. More are told to try again.
     #[arg(long, env = "ISACOV_MAX_UPLOADS", value_name = "N", default_value = "256")]
     max_uploads: NonZeroU16,
+    /// How long a connection may take to send a request's headers, or stay unused.
+    #[arg(long, env = "ISACOV_IDLE_SECONDS", value_name = "N", default_value = "30")]
+    idle_seconds: NonZeroU16,
     /// The form of the log on standard error, which ISACOV_LOG filters.
     #[arg(long, env = "ISACOV_LOG_FORMAT", value_name = "FORMAT", default_value = "text")]
     log_format: LogFormat,
@@ -65,6 +68,11 @@ impl Serve {
     #[tokio::main]
     pub async fn run(self) -> Result<()> {
         self.log_format.start();
+        resources::survive_file_size_limit()?;
+        let limits = web::ConnectionLimits {
+            max_open: resources::max_connections()?,
+            idle: Duration::from_secs(self.idle_seconds.get().into()),
+        };
         isacov_client::use_ring_for_tls();
         let provider = self.oidc.provider()?;
         // Bind first: a new admin token is printed only once, which a busy port must not waste.
@@ -92,10 +100,8 @@ impl Serve {
             println!("Sign in: {}/sign-in?token={token}", url.as_ref().unwrap_or(&address));
         }
         if self.demo {
-            let own_trace = own_trace::report()
-                .inspect_err(|error| tracing::warn!("cannot trace this program: {error}"));
             service
-                .load_samples(own_trace.ok())
+                .load_samples(own_trace::reports)
                 .await
                 .map_err(|error| anyhow!("cannot load the samples: {error}"))?;
         }
@@ -106,20 +112,17 @@ impl Serve {
             service.clone(),
             web::Options { url, max_uploads: self.max_uploads, provider },
         );
-        // Without this, the end of a response that is sent in parts would wait for the client's delayed ACK.
-        let listener = listener.tap_io(|connection| _ = connection.set_nodelay(true));
-        let requests = axum::serve(listener, router).with_graceful_shutdown(stopped.clone());
+        let requests = web::serve(listener, router, limits, stopped.clone());
         let notifying = service.notify(self.notifications.interval(), stopped.clone());
         let serving = async {
             tokio::select! {
-                (served, ()) = future::join(requests.into_future(), notifying) => served?,
+                ((), ()) = future::join(requests, notifying) => {}
                 () = service.follow_issues(self.github.poll_interval()) => {}
             }
             service.stop().await;
-            anyhow::Ok(())
         };
         tokio::select! {
-            served = serving => served?,
+            () = serving => {}
             () = stopped.clone().then(|()| tokio::time::sleep(SHUTDOWN_GRACE)) => tracing::warn!("stopping with requests unanswered"),
         }
         Ok(())

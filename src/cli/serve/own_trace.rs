@@ -7,28 +7,55 @@ use std::process::Command;
 use anyhow::{Result, ensure};
 use flate2::Compression;
 use flate2::write::GzEncoder;
+use itertools::Itertools;
 use serde_json::Value;
 
 const CAN_TRACE: bool = cfg!(all(target_os = "linux", target_arch = "x86_64"));
 
-/// Traces this program, or only scans it where tracing is unsupported. It starts a new process,
-/// since a trace needs one without threads.
-pub fn report() -> Result<Value> {
+/// Sweeps this program. Where the machine does not allow that, it traces it, or else only scans it.
+pub fn reports() -> Vec<Value> {
+    let ways: [&[&str]; 3] = [
+        &[
+            "sweep",
+            "-o",
+            "out",
+            "--levels",
+            "host,x86-64-v2",
+            "--allow-leaks",
+            "--in-place",
+            "--binary",
+        ],
+        &["trace", "-o", "out/report.json", "--in-place", "--binary"],
+        &["scan", "-o", "out/report.json"],
+    ];
+    let mut possible = ways.into_iter().filter(|words| CAN_TRACE || words[0] == "scan");
+    let reports = possible.find_map(|words| {
+        measure(words)
+            .inspect_err(|error| tracing::warn!("cannot {} this program: {error}", words[0]))
+            .ok()
+    });
+    reports.unwrap_or_default()
+}
+
+/// Runs one of this program's commands on itself. That takes a new process, since a trace needs one
+/// without threads.
+fn measure(words: &[&str]) -> Result<Vec<Value>> {
     let (program, folder) = (std::env::current_exe()?, tempfile::tempdir()?);
     let file = File::create(folder.path().join("results.gz"))?;
     let mut results = GzEncoder::new(file, Compression::fast());
     let cases = r#"<testcase name="sum"><failure>Expected: 8, actual: 9</failure></testcase>"#;
     write!(results, "<testsuite>{}</testsuite>", cases.repeat(100))?;
     results.finish()?;
+    let out = folder.path().join("out");
+    fs::create_dir(&out)?;
 
     let mut command = Command::new(&program);
-    if CAN_TRACE {
-        command.args(["trace", "-o", "report.json", "--in-place", "--binary"]).arg(&program);
-        command.arg("--").arg(&program).args(["upload", "results.gz", "--commit=c", "--dry-run"]);
-    } else {
-        command.args(["scan", "-o", "report.json"]).arg(&program);
+    command.args(words).arg(&program);
+    if words[0] != "scan" {
+        command.arg("--").arg(&program).args(["report", "results.gz"]);
     }
     let output = command.current_dir(&folder).output()?;
     ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr).trim());
-    Ok(serde_json::from_slice(&fs::read(folder.path().join("report.json"))?)?)
+    let paths: Vec<_> = fs::read_dir(out)?.map_ok(|entry| entry.path()).try_collect()?;
+    paths.iter().sorted().map(|path| Ok(serde_json::from_slice(&fs::read(path)?)?)).collect()
 }

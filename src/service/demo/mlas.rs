@@ -1,10 +1,20 @@
-//! ONNX Runtime's kernels on five Xeons: all tests pass, and no machine can run four of the kernels.
-//! A job under Intel SDE, which runs only the cast test, proves one of the four. The kernels are real;
-//! the runs are made up.
+//! Kernels that no machine of the fleet can run, and an emulator that proves one of them.
 
 use serde_json::{Value, json};
 
-use super::sample::{Sample, upload};
+use super::sample::{Guide, Sample, upload};
+
+pub static GUIDE: Guide = Guide {
+    project: "sample-mlas",
+    story: "ONNX Runtime's math library on five Xeons. Every test passes, yet none of the five can run four of the \
+            kernels. One job under Intel SDE proves one of the four. No job is traced, so the rest are unknown.",
+    data: "The kernels' names and features are real. The runs are made up.",
+    tour: &[
+        ("See a matrix that is all green", "/matrix"),
+        ("See the kernels that no machine can run, all the same", "/kernels?kernel_state=never"),
+        ("See which features the fleet lacks, and the command that would close the gap", "/fleet"),
+    ],
+};
 
 const CAST_KERNEL: &str = "MlasCastF16ToF32KernelAvx";
 const TESTS: [&str; 8] = [
@@ -52,7 +62,7 @@ pub fn sample() -> Sample {
     });
     let cast = json!({"results": [{"test": "Cast.F16ToF32", "status": "pass"}], "histograms": [histogram]});
     uploads.push(job("sde-srf", ("emulator", "sde -srf"), cast));
-    Sample { name: "sample-mlas", settings: "public = true\n", uploads }
+    Sample::new(&GUIDE, uploads)
 }
 
 fn kernels() -> Vec<Value> {

@@ -1,43 +1,70 @@
 //! Sample projects, written here and loaded as any upload is.
 
+mod codec;
+mod jit;
 mod mlas;
+mod own;
 mod reconvergence;
 mod sample;
 
-use isacov_core::model::{Access, Revision};
-use sample::{Sample, upload};
+use std::sync::Arc;
+
+use isacov_core::model::{Access, Project, Revision};
+pub use sample::Guide;
+use sample::Sample;
 use serde_json::Value;
 
 use super::access::action;
-use super::{Error, Result, Service};
+use super::{Allowance, Error, Result, SelectionQuery, Service, Subject, Topic};
 
-impl Service {
-    /// Loads the sample projects. `own_trace` is a report on this very program. Loading them again
-    /// changes nothing.
-    pub async fn load_samples(&self, own_trace: Option<Value>) -> Result<()> {
-        let samples = [mlas::sample(), reconvergence::sample()];
-        for Sample { name, settings, uploads } in
-            samples.into_iter().chain(own_trace.map(own_sample))
-        {
-            let project = self.store.ensure_project(name).await?;
-            if project.revision == Revision(0) {
-                let action = action("the server", "made this sample".to_owned());
-                self.store.set_settings(project.id, settings, true, &action).await?;
-            } else if !project.is_sample {
-                return Err(Error::Conflict(format!(
-                    "the project `{name}` exists, and is no sample"
-                )));
-            }
-            for upload in uploads {
-                self.ingest(name, upload, &Access::default()).await?;
-            }
-        }
-        Ok(())
+impl Guide {
+    /// Returns `None` unless the project is a sample.
+    pub fn of(project: &Project) -> Option<&'static Self> {
+        let guides = [&codec::GUIDE, &jit::GUIDE, &mlas::GUIDE, &own::GUIDE, &reconvergence::GUIDE];
+        guides.into_iter().find(|guide| project.is_sample && guide.project == project.name)
     }
 }
 
-fn own_sample(trace: Value) -> Sample {
-    let envelope = [("commit", env!("CARGO_PKG_VERSION")), ("label.job", "this-machine")];
-    let uploads = vec![upload(&envelope, Some(trace))];
-    Sample { name: "sample-isacov", settings: "public = true\n", uploads }
+impl Service {
+    /// Loads the sample projects. `sweep_self` gives reports on this very program, and is called
+    /// only if there are none yet. Loading the samples again changes nothing.
+    pub async fn load_samples(
+        self: &Arc<Self>,
+        sweep_self: impl FnOnce() -> Vec<Value>,
+    ) -> Result<()> {
+        let mut samples =
+            vec![codec::sample(), jit::sample(), mlas::sample(), reconvergence::sample()];
+        if self.store.project(own::GUIDE.project).await?.is_none() {
+            samples.push(own::sample(sweep_self()));
+        }
+        for sample in samples.into_iter().filter(|sample| !sample.uploads.is_empty()) {
+            self.load_sample(sample).await?;
+        }
+        Ok(())
+    }
+
+    async fn load_sample(
+        self: &Arc<Self>,
+        Sample { guide, settings, uploads, issues }: Sample,
+    ) -> Result<()> {
+        let (name, by) = (guide.project, Access::default());
+        let project = self.store.ensure_project(name).await?;
+        let is_new = project.revision == Revision(0);
+        if is_new {
+            let action = action("the server", "made this sample".to_owned());
+            self.store.set_settings(project.id, settings, true, &action).await?;
+        } else if !project.is_sample {
+            return Err(Error::Conflict(format!("the project `{name}` exists, and is no sample")));
+        }
+        for upload in uploads {
+            self.ingest(Allowance::MAX, name, upload, &by).await?;
+        }
+        for (test, url) in issues.iter().filter(|_| is_new) {
+            let project = self.store.ensure_project(name).await?;
+            let view = self.view(project, SelectionQuery::default()).await?;
+            let topic = Topic { subject: Subject::Tests(vec![(*test).to_owned()]), when: None };
+            self.link_issue(&view, &topic, url, false, &by).await?;
+        }
+        Ok(())
+    }
 }

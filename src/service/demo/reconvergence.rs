@@ -1,10 +1,24 @@
-//! Two shader tests on ten targets, after a table from LLVM's offload-test-suite: one compiler and
-//! one driver each have a bug, and the wrong array is in the majority.
+//! Targets that disagree on arrays, for two separate causes.
 
 use itertools::Itertools;
 use serde_json::{Value, json};
 
-use super::sample::{Sample, upload};
+use super::sample::{Guide, Sample, upload};
+
+pub static GUIDE: Guide = Guide {
+    project: "sample-reconvergence",
+    story: "Two shader tests on ten GPU targets. One compiler and one driver each have a bug, and the wrong array is \
+            in the majority. There are only test results here, and no kernels.",
+    data: "The runs are made up, after a table from LLVM's offload-test-suite.",
+    tour: &[
+        ("See the wrong arrays in the matrix", "/matrix"),
+        ("Group the same results by machine", "/matrix?cols=machine"),
+        (
+            "See where an array goes wrong, and which label explains it",
+            "/test?name=Feature%2FMaximalReconvergence%2Floop_peeling.test",
+        ),
+    ],
+};
 
 const SETTINGS: &str = r#"public = true
 
@@ -51,7 +65,7 @@ pub fn sample() -> Sample {
     });
     let mut uploads: Vec<_> = runs.collect();
     uploads.push(job("qc", "clang-warp-d3d12", "build-error", None));
-    Sample { name: "sample-reconvergence", settings: SETTINGS, uploads }
+    Sample { settings: SETTINGS, ..Sample::new(&GUIDE, uploads) }
 }
 
 fn lit_json(suite: &str, got: Option<[Buffer; 2]>) -> Value {

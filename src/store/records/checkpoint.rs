@@ -1,6 +1,8 @@
 //! All rollups of the default branch as of one commit. Like them, it is derived, and is ignored if it
 //! is of another version.
 
+use std::sync::Arc;
+
 use isacov_core::model::evidence::{Catalog, Evidence, Rollups};
 use isacov_core::model::{Header, ReportId};
 
@@ -27,8 +29,8 @@ pub fn decode(blob: &[u8]) -> Option<Checkpoint> {
     Some(Checkpoint { evidence: decode_all(evidence)?, catalogs: decode_all(catalogs)? })
 }
 
-fn encode_all<R: Derived>(rollups: &[(Header, R)]) -> Result<RollupsV1> {
-    rollups.iter().map(|(header, body)| Ok((header.id.0, rollup::encode(body)?))).collect()
+fn encode_all<R: Derived>(rollups: &[(Header, Arc<R>)]) -> Result<RollupsV1> {
+    rollups.iter().map(|(header, body)| Ok((header.id.0, rollup::encode(&**body)?))).collect()
 }
 
 fn decode_all<R: Derived>(records: RollupsV1) -> Option<Vec<(ReportId, R)>> {

@@ -44,3 +44,8 @@ pub fn decode(blob: &[u8], index: usize) -> Result<Note> {
         seconds: chunk.microseconds.get(index).copied().flatten().map(|time| time as f64 / 1e6),
     })
 }
+
+/// The messages of a chunk, each with its index there.
+pub fn decode_messages(blob: &[u8]) -> Result<Vec<(usize, String)>> {
+    Ok(V1.decode::<ChunkV1>(blob)?.messages)
+}

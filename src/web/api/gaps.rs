@@ -50,6 +50,8 @@ pub struct NeverRanItem<'a> {
     test: &'a str,
     reason: Reason,
     missing: &'a [String],
+    /// Why one of its jobs skipped it, unless `missing` tells.
+    message: Option<&'a str>,
     /// When it last ran or, if it never has, when it first appeared.
     #[schemars(with = "Option<String>")]
     since: Option<Timestamp>,
@@ -63,6 +65,7 @@ pub async fn never_ran(viewing: Viewing) -> Result<Response> {
         test: viewing.view.selection.names.name(never_ran.test),
         reason: never_ran.reason,
         missing: &never_ran.missing,
+        message: never_ran.message.as_deref(),
         since: never_ran.since,
         last_ran: never_ran.last_ran.map(|report_ref| report_ref.report),
     });

@@ -20,6 +20,8 @@ pub struct IncidentItem<'a> {
     /// In that case, what differs between their last pass and their first failure.
     changed: &'a [String],
     stopped_early: bool,
+    /// If the cause was found in a target's recent runs, what the first test did in them.
+    history: Option<String>,
 }
 
 pub async fn incidents(viewing: Viewing) -> Result<Response> {
@@ -44,6 +46,7 @@ pub async fn incidents(viewing: Viewing) -> Result<Response> {
             first_commit: incident.first_commit.as_ref(),
             changed: &incident.changed,
             stopped_early: incident.stopped_early,
+            history: incident.flake.as_ref().map(|flake| flake.pattern.describe()),
         });
     Ok(Json(page).into_response())
 }
@@ -62,7 +65,7 @@ pub struct FlakeItem<'a> {
 struct PeriodFields<'a> {
     kind: Kind,
     when: Option<&'a Condition>,
-    rivals: &'a [Condition],
+    rivals: Vec<&'a Condition>,
     from: Option<&'a CommitId>,
     to: Option<&'a CommitId>,
     /// What else differs between those two runs.
@@ -88,7 +91,7 @@ impl<'a> From<&'a Period> for PeriodFields<'a> {
         let common = Self {
             kind: period.kind(),
             when: None,
-            rivals: &[],
+            rivals: Vec::new(),
             from: None,
             to: None,
             changed: &[],
@@ -100,6 +103,7 @@ impl<'a> From<&'a Period> for PeriodFields<'a> {
         };
         match &period.cause {
             FlakeCause::Machine(MachineCause { when, rivals, .. }) => {
+                let rivals = rivals.iter().map(|rival| &rival.when).collect();
                 Self { when: Some(when), rivals, ..common }
             }
             FlakeCause::Change { from, to, changed, .. } => {

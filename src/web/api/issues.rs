@@ -4,6 +4,7 @@ use axum::http::StatusCode;
 use bytes::Bytes;
 use isacov_core::isa::{Arch, Feature};
 use isacov_core::model::{Condition, Glob, KnownIssue, LeakId, Role};
+use isacov_core::render::draft::citation;
 use isacov_core::triage::issue_state::State;
 use jiff::Timestamp;
 use schemars::JsonSchema;
@@ -30,13 +31,14 @@ pub struct DraftItem {
 
 pub async fn draft(viewing: Viewing) -> Result<Json<DraftItem>> {
     let drafted = Drafted::new(&viewing, &viewing.params).await?;
-    let (draft, tracker) = (&drafted.draft, drafted.trackers.first());
+    let (draft, tracker) = (&drafted.draft, drafted.tracker(&viewing.params)?);
+    let tracker = tracker.as_ref();
     Ok(Json(DraftItem {
         title: draft.title.clone(),
         body: draft.body(),
         tracker: tracker.map(|tracker| tracker.name.clone()),
         url: tracker.map(|tracker| viewing.app.service.prefilled(draft, tracker)),
-        xfail: drafted.xfail_lines(&viewing),
+        xfail: drafted.xfail_lines(),
     }))
 }
 
@@ -93,15 +95,21 @@ pub struct Filed {
 
 pub async fn file(viewing: Viewing, body: Bytes) -> Result<(StatusCode, Json<Filed>)> {
     let request: IssueRequest = parse_body(&body)?;
-    let drafted = Drafted::new(&viewing, &request.params()?).await?;
-    let filing = Filing {
-        tracker: drafted.tracker()?.clone(),
-        body: request.body.unwrap_or_else(|| drafted.draft.body()),
-        title: request.title.unwrap_or(drafted.draft.title),
-        topic: drafted.topic,
-    };
+    let params = request.params()?;
+    let drafted = Drafted::new(&viewing, &params).await?;
+    let no_tracker =
+        || Error::Invalid("there is no tracker: add a `[[tracker]]` to the settings".to_owned());
+    let tracker = drafted.tracker(&params)?.ok_or_else(no_tracker)?;
+    let Drafted { view, topic, draft, .. } = drafted;
+    let mut body = request.body.unwrap_or_else(|| draft.body());
+    let mut uncited = view.closed_issues(&topic);
+    uncited.retain(|url| !body.contains(*url));
+    if !uncited.is_empty() {
+        body = format!("{body}\n\n{}", citation(&uncited));
+    }
+    let filing = Filing { tracker, body, title: request.title.unwrap_or(draft.title), topic };
     let (url, is_new) =
-        viewing.app.service.file_issue(&viewing.view, filing, &viewing.visitor.access).await?;
+        viewing.app.service.file_issue(&view, filing, &viewing.visitor.access).await?;
     Ok((created(is_new), Json(Filed { url })))
 }
 
@@ -190,9 +198,9 @@ pub async fn link(viewing: Viewing, body: Bytes) -> Result<(StatusCode, Json<Iss
         .url
         .as_deref()
         .ok_or_else(|| Error::Invalid("the body needs the issue's `url`".to_owned()))?;
-    let topic = request.params()?.topic()?;
+    let (view, topic) = app.service.absorb_filter(view, request.params()?.topic()?).await?;
     let (id, is_new) =
-        app.service.link_issue(view, &topic, url, request.any_value, &visitor.access).await?;
+        app.service.link_issue(&view, &topic, url, request.any_value, &visitor.access).await?;
 
     let project = app.service.project(&view.project.name, &visitor.access).await?;
     let view = app.service.view(project, view.query.clone()).await?;

@@ -3,7 +3,7 @@ use axum::response::{IntoResponse, Response};
 use isacov_core::model::{Counts, Labels, ReportId};
 use isacov_core::summary::matrix::{self, CellStatus};
 use isacov_core::triage::rows::Standing;
-use isacov_views::json::Observed;
+use isacov_views::json::{Observed, Room};
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -64,11 +64,13 @@ pub async fn matrix(viewing: Viewing) -> Result<Response> {
         return Ok(export);
     }
     let (rows, matrix) = (viewing.rows().await?, viewing.matrix());
-    let page = viewing.page(rows).map(|row| Row {
+    let mut page = viewing.page(rows).map(|row| Row {
         test: matrix.name(row.test),
         standing: row.standing,
         cells: matrix.cells(row.test).into_iter().map(Cell::from).collect(),
     });
+    let (cells, mut room) = (page.items.iter_mut().flat_map(|row| &mut row.cells), Room::of_page());
+    cells.for_each(|cell| cell.observed.fit(&mut room));
     let columns = matrix.columns.iter().map(|column| Column {
         labels: &column.labels,
         counts: column.counts(),

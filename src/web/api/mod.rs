@@ -18,6 +18,7 @@ mod route;
 mod table;
 mod tokens;
 mod upload;
+mod values;
 mod worklist;
 mod write;
 

@@ -48,7 +48,7 @@ pub async fn put_settings(
     file: Bytes,
 ) -> Result<Json<Warnings>> {
     Ok(Json(Warnings {
-        warnings: app.service.put_settings(&project, &file, &visitor.access).await?,
+        warnings: app.service.put_settings(&project, &file, None, &visitor.access).await?,
     }))
 }
 

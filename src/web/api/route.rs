@@ -3,11 +3,12 @@
 use axum::Router;
 use axum::handler::Handler;
 use axum::http::{Method, StatusCode};
+use axum::middleware::from_fn;
 use axum::routing::{self, MethodRouter};
 use isacov_core::model::Role;
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 
-use crate::web::{App, auth, time_limit};
+use crate::web::{App, auth, offload, time_limit};
 
 pub struct Route {
     pub method: Method,
@@ -97,8 +98,11 @@ impl Route {
         let handler = match self.role {
             // An upload has its own, longer time limit.
             Some(Role::Upload) => auth::needs(Role::Upload, self.handler),
-            Some(role) => auth::needs(role, self.handler.route_layer(time_limit())),
-            None => self.handler.route_layer(time_limit()),
+            Some(role) => auth::needs(
+                role,
+                self.handler.route_layer(from_fn(offload)).route_layer(time_limit()),
+            ),
+            None => self.handler.route_layer(from_fn(offload)).route_layer(time_limit()),
         };
         router.route(&self.path, handler)
     }

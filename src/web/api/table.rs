@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use axum::Json;
 use axum::handler::Handler;
 use axum::http::{Method, StatusCode};
-use isacov_core::coverage::Reason;
+use isacov_core::coverage::{KernelState, Reason};
 use isacov_core::model::{Mode, Outcome, Role};
 use isacov_core::summary;
 use isacov_core::triage::rows::Standing;
@@ -16,7 +16,7 @@ use serde_json::{Map, Value};
 use super::route::{Parameter, Route, parameter};
 use super::{
     comparison, divergences, fleet, gaps, incidents, issues, kernels, lcov, leaks, matrix, methods,
-    openapi, projects, reports, tokens, upload, worklist,
+    openapi, projects, reports, tokens, upload, values, worklist,
 };
 use crate::web::paging::Page;
 use crate::web::viewing::Format;
@@ -153,6 +153,7 @@ fn results() -> Vec<Route> {
                 ),
                 parameter::<Standing>("standing", "Only tests that stand so"),
                 parameter::<String>("suite", "Only the tests of this suite"),
+                parameter::<String>("tests", "Only the tests whose whole name matches this glob"),
                 FORMAT,
             ])
             .gives::<matrix::MatrixAnswer>()
@@ -160,6 +161,9 @@ fn results() -> Vec<Route> {
             .gives_text("text/csv"),
         list("/divergences", divergences::divergences, "Tests on which targets disagree")
             .gives::<Page<json::DivergenceItem>>(),
+        list("/values", values::values, "The whole values of one test's attempts")
+            .with(&[parameter::<String>("test", "The test; required")])
+            .gives::<Page<values::ValuesItem>>(),
         list("/incidents", incidents::incidents, "Tests that share a cause")
             .gives::<Page<incidents::IncidentItem>>(),
         list("/flakes", incidents::flakes, "Tests that both pass and fail on one target")
@@ -190,6 +194,12 @@ fn coverage() -> Vec<Route> {
                     "Only kernels with one of these features, between commas",
                 ),
                 parameter::<Reason>("reason", "Only verdicts with this reason"),
+                parameter::<KernelState>("kernel_state", "Only kernels that pages count so"),
+                parameter::<String>(
+                    "level",
+                    "Only kernels in this column of the map, such as x86-64-v3",
+                ),
+                parameter::<String>("headline", "Only kernels whose newest feature is this one"),
                 parameter::<bool>("stale", "Only stale verdicts, or only fresh ones"),
                 parameter::<bool>(
                     "older_code",

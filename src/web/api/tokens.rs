@@ -41,6 +41,7 @@ pub struct NewToken {
     item: TokenItem,
     /// The secret, which is shown only this once.
     token: String,
+    warnings: Vec<String>,
 }
 
 impl From<Token> for TokenItem {
@@ -69,7 +70,15 @@ pub async fn create(
     let TokenRequest { name, role, project } = super::write::parse_body(&body)?;
     let (created, secret) =
         app.service.create_token(&visitor.access, &name, Grant { role, project }).await?;
-    Ok((StatusCode::CREATED, Json(NewToken { item: created.into(), token: secret })))
+    let mut warnings = Vec::new();
+    if let Some(project) = &created.grant.project
+        && app.service.is_new_project(&visitor.access, project).await?
+    {
+        warnings.push(format!(
+            "there is no project `{project}` yet; this token's first upload makes it"
+        ));
+    }
+    Ok((StatusCode::CREATED, Json(NewToken { item: created.into(), token: secret, warnings })))
 }
 
 pub async fn revoke(

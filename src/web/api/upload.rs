@@ -15,13 +15,14 @@ use serde::Serialize;
 use tokio::time::timeout;
 use tracing::Instrument;
 
-use crate::service::{Error, Receipt, Upload, compute};
+use crate::service::{self, Allowance, Error, Receipt, Upload, compute, on_own_thread};
+use crate::web::admission::{Admission, Ticket};
 use crate::web::auth::Visitor;
 use crate::web::links::Links;
 use crate::web::params::Params;
 use crate::web::{App, Problem, Result};
 
-const BODY_NAME: &str = "the body";
+const BODY_NAME: &str = crate::service::UNNAMED_FILE;
 /// The longest wait for the next chunk of a body.
 const MAX_STALL: Duration = Duration::from_secs(60);
 /// The longest wait for the whole body.
@@ -59,11 +60,12 @@ pub async fn upload(
         return Err(Problem::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, detail));
     }
 
-    let admission_permits = app.admission.admit(length).await?;
+    let mut ticket = app.admission.admit()?;
     let too_slow = |_| {
         Problem::new(StatusCode::REQUEST_TIMEOUT, "the body took more than ten minutes to arrive")
     };
-    let raw_body = timeout(MAX_SENDING_TIME, read(body, length)).await.map_err(too_slow)??;
+    let raw_body = read(body, &app.admission, &mut ticket);
+    let raw_body = timeout(MAX_SENDING_TIME, raw_body).await.map_err(too_slow)??;
     if !["", "identity"].contains(&encoding.as_str())
         && !raw_body.is_empty()
         && !formats::is_compressed(&raw_body)
@@ -76,13 +78,24 @@ pub async fn upload(
     let worker_permit = app.admission.acquire_worker().await?;
     let boundary = multer::parse_boundary(header_text(header::CONTENT_TYPE)).ok();
     let store = async move {
-        let _permits = (admission_permits, worker_permit);
-        let upload = Upload {
-            parameters: Params::parse(query.as_deref()).0,
-            files: files(raw_body, boundary).await?,
+        let _ticket = ticket;
+        let ingest = |raw_body, allowance| {
+            let (service, project, by) = (&app.service, &project, &visitor.access);
+            let (parameters, boundary) = (Params::parse(query.as_deref()).0, boundary.clone());
+            async move {
+                let files = files(raw_body, boundary, allowance).await?;
+                service.ingest(allowance, project, Upload { parameters, files }, by).await
+            }
         };
-        let Receipt { id, is_new, summary } =
-            app.service.ingest(&project, upload, &visitor.access).await?;
+        // Only reading an upload shows how much memory it takes.
+        let mut outcome = ingest(raw_body.clone(), Allowance::USUAL).await;
+        drop(worker_permit);
+        if let Err(Error::TooLarge(_)) = outcome {
+            let _permit = app.admission.acquire_large_worker().await?;
+            outcome = ingest(raw_body, Allowance::MAX).await;
+        }
+        app.service.note_upload(&outcome);
+        let Receipt { id, is_new, summary } = outcome?;
         let Summary { counts, retries, kernels, histograms, leaks, warnings, .. } = summary;
         app.metrics.results.inc_by(if is_new { counts.total() } else { 0 });
         let url =
@@ -93,11 +106,15 @@ pub async fn upload(
         ))
     };
     // This runs as its own task, so that the permits stay taken if the sender hangs up during the work.
-    tokio::spawn(store.in_current_span()).await.map_err(Error::internal)?
+    tokio::spawn(on_own_thread(store).in_current_span()).await.map_err(Error::internal)??
 }
 
-async fn files(raw_body: Bytes, boundary: Option<String>) -> Result<Vec<(String, Bytes)>> {
-    let body = compute(|| formats::decompress(raw_body, limits::MAX_UPLOAD_BYTES)).await?;
+async fn files(
+    raw_body: Bytes,
+    boundary: Option<String>,
+    allowance: Allowance,
+) -> service::Result<Vec<(String, Bytes)>> {
+    let body = compute(move || formats::decompress(raw_body, allowance.text_bytes)).await?;
     let body = body.map_err(|error| Error::decompressing(BODY_NAME, &error))?;
     match boundary {
         _ if body.is_empty() => Ok(Vec::new()),
@@ -110,9 +127,8 @@ fn too_large() -> Problem {
     Error::TooLarge(DecompressError::TooLarge.to_string()).into()
 }
 
-async fn read(body: Body, length: Option<usize>) -> Result<Bytes> {
-    let (mut chunks, mut content) =
-        (body.into_data_stream(), Vec::with_capacity(length.unwrap_or(0)));
+async fn read(body: Body, admission: &Admission, ticket: &mut Ticket) -> Result<Bytes> {
+    let (mut chunks, mut content) = (body.into_data_stream(), Vec::new());
     let stalled = |_| Problem::new(StatusCode::REQUEST_TIMEOUT, "the body stopped arriving");
     while let Some(chunk) = timeout(MAX_STALL, chunks.next()).await.map_err(stalled)? {
         let chunk = chunk
@@ -120,15 +136,15 @@ async fn read(body: Body, length: Option<usize>) -> Result<Bytes> {
         if content.len() + chunk.len() > limits::MAX_UPLOAD_BYTES {
             return Err(too_large());
         }
+        admission.grow(ticket, content.len() + chunk.len()).await?;
         content.extend_from_slice(&chunk);
     }
     Ok(content.into())
 }
 
-async fn parts(body: Bytes, boundary: String) -> Result<Vec<(String, Bytes)>> {
-    let malformed = |error| {
-        Problem::bad_request(format!("the multipart body is malformed or cut short: {error}"))
-    };
+async fn parts(body: Bytes, boundary: String) -> service::Result<Vec<(String, Bytes)>> {
+    let malformed =
+        |error| Error::Malformed(format!("the multipart body is malformed or cut short: {error}"));
     let mut multipart = multer::Multipart::new(stream::iter([Ok::<_, Infallible>(body)]), boundary);
     let mut files = Vec::new();
     while let Some(field) = multipart.next_field().await.map_err(malformed)? {

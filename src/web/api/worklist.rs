@@ -1,7 +1,7 @@
 use axum::Json;
 use axum::response::{IntoResponse, Response};
 use isacov_core::render;
-use isacov_core::summary::worklist::{Item, Kind, Subject};
+use isacov_core::summary::worklist::Subject;
 use isacov_views::json::WorklistItem;
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -20,16 +20,13 @@ pub struct WorklistAnswer<'a> {
 }
 
 pub async fn worklist(viewing: Viewing) -> Result<Response> {
-    let Viewing { app, view, visitor, links, params, .. } = &viewing;
+    let Viewing { app, view, visitor, links, .. } = &viewing;
     let worklist = app.service.worklist(view).await?;
+    let items = viewing.worklist_items(&worklist)?;
     if viewing.wants_markdown()? {
-        return Ok(viewing::markdown(render::worklist::markdown(&worklist.items)));
+        return Ok(viewing::markdown(render::worklist::markdown(items)));
     }
-    let search = params.search();
-    let kind = params.value::<Kind>("kind")?;
-    let is_wanted =
-        |item: &&Item| kind.is_none_or(|kind| kind == item.kind) && search.finds(&item.to_string());
-    let page = viewing.page(worklist.items.iter().filter(is_wanted)).map(|item| {
+    let page = viewing.page(items).map(|item| {
         let url = match &item.subject {
             Subject::Issue { url } => url.clone(),
             _ => format!("{}{}", visitor.origin, links.worklist_item(item)),

@@ -8,6 +8,7 @@ use isacov_core::render::draft::describe_machine;
 use isacov_core::summary::fleet::{
     FeatureAvailability, FeatureGap, FeatureSupport, FleetSummary, GapKind, Job,
 };
+use isacov_core::summary::worklist::Kind;
 use isacov_core::text::markdown::{self, code};
 use isacov_core::text::plural;
 use isacov_core::text::time::age;
@@ -21,6 +22,7 @@ use crate::web::params::{Params, bad};
 use crate::web::viewing::{self, Reading, Viewing};
 
 const MAX_NAMES: usize = 2;
+const MAX_ACTIONS: usize = 20;
 
 #[derive(Template)]
 #[template(path = "fleet.html")]
@@ -32,6 +34,7 @@ struct FleetPage<'left> {
     has_redundant: bool,
     legend: [FeatureMark; 7],
     retire: String,
+    never_executed: String,
 }
 
 struct JobRow<'left> {
@@ -85,7 +88,11 @@ pub async fn page(viewing: Viewing) -> Result<Response> {
             .map(|availability| job.support_for(&availability.feature).into())
             .collect(),
         machines: machines(job),
-        age: age(job.last_seen, view.selection.now),
+        age: format!(
+            "{}, {}",
+            job.last_seen.strftime("%Y-%m-%d"),
+            age(job.last_seen, view.viewed_at)
+        ),
         contributions: contributions(job, &fleet_summary),
         labels_json: serde_json::to_string(&job.labels).unwrap_or_default(),
     });
@@ -113,6 +120,7 @@ pub async fn page(viewing: Viewing) -> Result<Response> {
             FeatureSupport::Absent,
         ]
         .map(FeatureMark::from),
+        never_executed: links.to("", &[("kind", Kind::NeverExecuted.as_str())]),
         retire: links.path("/targets/retire"),
     })
 }
@@ -145,7 +153,10 @@ fn machines(job: &Job) -> Vec<String> {
 }
 
 /// Describes what a job alone contributes, or why it is redundant.
-fn contributions(Job { contribution, .. }: &Job, fleet_summary: &FleetSummary) -> Vec<String> {
+fn contributions(
+    Job { contribution, setups, .. }: &Job,
+    fleet_summary: &FleetSummary,
+) -> Vec<String> {
     if let Some(redundant) = &contribution.redundant {
         let others = TargetList::new(&redundant.covered_by.iter().collect_vec());
         let differs = (!redundant.differs_in.is_empty())
@@ -163,9 +174,17 @@ fn contributions(Job { contribution, .. }: &Job, fleet_summary: &FleetSummary) -
     };
     let features =
         (!contribution.features.is_empty()).then(|| contribution.features.reduced().titles());
+    let nothing = if setups.is_empty() {
+        "Nothing, since it executes no test."
+    } else if setups.iter().any(|(envelope, _)| envelope.machine.features.is_none()) {
+        "Not known, since it does not state its features."
+    } else {
+        "No test, kernel or feature of its own, but no other job runs them on the same features."
+    };
     [features, summarise(&contribution.kernels, "kernel"), summarise(&contribution.tests, "test")]
         .into_iter()
         .flatten()
+        .pad_using(1, |_| nothing.to_owned())
         .collect()
 }
 

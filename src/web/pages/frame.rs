@@ -3,14 +3,15 @@
 use askama::Template;
 use axum::response::{Html, IntoResponse, Response};
 use isacov_core::model::{GitRef, Project, Role};
+use isacov_core::text::time::age;
 pub use isacov_views::Link;
 
 use super::assets;
-use crate::service::Error;
+use crate::service::{Error, Guide};
 use crate::web::Result;
 use crate::web::auth::Visitor;
 use crate::web::links::{Links, SELECTION};
-use crate::web::paging::Page;
+use crate::web::paging::{Page, Paging};
 use crate::web::params::Params;
 use crate::web::viewing::{Format, Viewing};
 
@@ -44,7 +45,9 @@ pub struct Frame {
 
 pub struct ProjectBar {
     pub name: String,
-    pub is_sample: bool,
+    /// Present for a sample project.
+    pub guide: Option<&'static Guide>,
+    pub is_front_page: bool,
     /// Each tab, with whether it is the current one.
     pub tabs: Vec<(Link, bool)>,
 }
@@ -61,6 +64,10 @@ pub struct SelectionBar {
     pub markdown: String,
     /// A link to the current revision, if this view shows an older one.
     pub current: Option<String>,
+    /// Why `where` selects no report.
+    pub unmatched: Option<String>,
+    /// The age of the project's newest report, if all its jobs have gone silent.
+    pub silence: Option<String>,
 }
 
 impl Frame {
@@ -92,7 +99,8 @@ impl Frame {
             may_triage: allows(Role::Triage),
             project: Some(ProjectBar {
                 name: project.name.clone(),
-                is_sample: project.is_sample,
+                guide: Guide::of(project),
+                is_front_page: tab.is_empty(),
                 tabs: tabs.collect(),
             }),
             ..Self::new(visitor, &format!("{title} · {}", project.name))
@@ -111,6 +119,10 @@ impl Frame {
             view.unfiltered.newest().map(|header| header.envelope.commit.short().to_owned());
         let filter = view.query.filter.as_ref().map(|filter| format!("where {filter}"));
         let path = links.path(page);
+        let (newest, now) = (view.selection.now, view.viewed_at);
+        let is_silent = view.query.revision.is_none()
+            && !view.unfiltered.reports.is_empty()
+            && view.project.settings.silent_days.passed(newest, now);
         let selection = SelectionBar {
             summary: git_ref
                 .into_iter()
@@ -119,12 +131,15 @@ impl Frame {
                 .collect::<Vec<_>>()
                 .join(" · "),
             params: params.clone(),
-            others: params.keeping(|name| !SELECTION.contains(&name)),
-            search: params
-                .keeping(|name| name != "q" && (name != "at" || view.query.revision.is_some())),
-            permalink: viewing.pinned().url(&path),
+            // These two have no meaning in another selection.
+            others: params
+                .keeping(|name| !SELECTION.contains(&name) && !["all", "line"].contains(&name)),
+            search: viewing.unpinned().keeping(|name| name != "q"),
+            permalink: viewing.paging.current(viewing.pinned()).url(&path),
             markdown: viewing.pinned().with("format", Format::Markdown).url(&path),
             current: view.query.revision.map(|_| params.keeping(|name| name != "at").url(&path)),
+            unmatched: viewing.unmatched_filter(),
+            silence: is_silent.then(|| age(newest, now)),
         };
         Self {
             selection: Some(selection),
@@ -149,17 +164,28 @@ pub struct Pager {
 
 impl Pager {
     pub fn new<T>(viewing: &Viewing, path: &str, page: &Page<T>, noun: &str) -> Self {
+        Self::with_paging(viewing, &viewing.paging, path, page, noun)
+    }
+
+    /// For a list whose pages have another size than the request's.
+    pub fn with_paging<T>(
+        viewing: &Viewing,
+        paging: &Paging,
+        path: &str,
+        page: &Page<T>,
+        noun: &str,
+    ) -> Self {
         let link = |cursor: String| {
             Params::default().with("cursor", cursor).url(&viewing.links.path(path))
         };
-        let offset = viewing.paging.offset;
+        let offset = paging.offset;
         let summary = match page.items.len() {
             shown if shown == page.total || shown == 0 => format!("{noun}: {}", page.total),
             shown => format!("{noun}: {} to {} of {}", offset + 1, offset + shown, page.total),
         };
         Self {
             summary,
-            previous: viewing.paging.previous(&viewing.pinned()).map(link),
+            previous: paging.previous(&viewing.pinned()).map(link),
             next: page.next.clone().map(link),
         }
     }
@@ -179,9 +205,27 @@ pub fn chips<'a>(
 ) -> Vec<(Link, bool)> {
     let chip = |(text, word)| {
         (
-            Link::new(text, viewing.links.to(page, &[(parameter, word)])),
+            Link::new(
+                text,
+                viewing.unpinned().with(parameter, word).url(&viewing.links.path(page)),
+            ),
             viewing.params.text(parameter) == word,
         )
     };
     [("all", "")].into_iter().chain(words.map(|word| (word, word))).map(chip).collect()
+}
+
+/// Describes the scope and each of `parameters` that narrows the list on `page`, with a link that
+/// drops it. They are for filters that come from a link, and have no field in the page's form.
+pub fn active_filters(viewing: &Viewing, page: &str, parameters: &[&str]) -> Vec<Link> {
+    let link = |text: String, dropped: &[&str]| {
+        let others = viewing.unpinned().keeping(|name| !dropped.contains(&name));
+        Link::new(text, others.url(&viewing.links.path(page)))
+    };
+    let scope =
+        viewing.scope.iter().map(|scope| link(scope.description.clone(), &["line", "covered_by"]));
+    let others = parameters.iter().filter_map(|name| {
+        Some(link(format!("{}: {}", name.replace('_', " "), viewing.params.get(name)?), &[name]))
+    });
+    scope.chain(others).collect()
 }

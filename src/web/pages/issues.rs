@@ -6,7 +6,8 @@ use axum::response::{Redirect, Response};
 use isacov_core::model::LeakId;
 use isacov_core::render::xfail::Xfail;
 use isacov_core::text::markdown::{self, code};
-use isacov_core::triage::flake_pattern::Kind;
+use isacov_core::triage::flake_pattern::{FlakeCause, Kind};
+use isacov_core::triage::flakes::Flake;
 use isacov_core::triage::issue_state::State;
 use itertools::Itertools;
 
@@ -33,6 +34,8 @@ struct IssueRow {
     state: State,
     subjects: Vec<Link>,
     others: usize,
+    /// The list of all that it covers.
+    all: String,
     when: String,
     values: &'static str,
     forget: String,
@@ -54,20 +57,21 @@ pub async fn known(viewing: Viewing) -> Result<Response> {
         });
     let page = viewing.page(issues);
     let rows = page.items.iter().map(|(issue, state)| {
+        let id = issue.id.to_string();
         let tests = issue
             .tests
             .iter()
-            .map(|test| Link::new(test, links.to("/matrix", &[("q", test.as_str())])));
+            .map(|test| Link::new(test, links.to("/matrix", &[("tests", test.as_str())])));
         let kernel = issue.kernel.iter().map(|kernel| {
             let binary = kernel.binary_name().filter(|binary| !binary.is_unspecified());
             let binary = binary.map(|binary| format!(" in {binary}")).unwrap_or_default();
             let arch = kernel.arch.as_ref().map(|arch| format!(" ({arch})")).unwrap_or_default();
-            let href = links.to("/kernels", &[("q", &kernel.name)]);
+            let href = links.to("/kernels", &[("covered_by", &id)]);
             Link::new(format!("{}{binary}{arch}", kernel.name), href)
         });
         let leaks = issue.leaks.iter().map(|LeakId { binary, function, feature }| {
             let text = format!("{} leaking in {function} in {binary}", feature.title());
-            Link::new(text, links.to("/leaks", &[("q", function)]))
+            Link::new(text, links.to("/leaks", &[("covered_by", &id), ("q", function)]))
         });
         IssueRow {
             link: match &issue.error {
@@ -77,14 +81,20 @@ pub async fn known(viewing: Viewing) -> Result<Response> {
             state: *state,
             subjects: tests.chain(kernel).chain(leaks).take(MAX_NAMES).collect(),
             others: (issue.tests.len() + issue.leaks.len()).saturating_sub(MAX_NAMES),
+            all: links.to(
+                if issue.leaks.is_empty() { "/matrix" } else { "/leaks" },
+                &[("covered_by", &id)],
+            ),
             when: issue.when.as_ref().map_or_else(|| "anywhere".to_owned(), ToString::to_string),
             values: if issue.any_value || issue.seen.is_empty() { "any" } else { "those seen" },
             forget: links.path(&format!("/issues/{}/forget", issue.id)),
         }
     });
     if viewing.wants_markdown()? {
-        let subjects =
-            |row: &IssueRow| row.subjects.iter().map(|subject| code(&subject.text)).join(", ");
+        let subjects = |row: &IssueRow| {
+            let others = (row.others > 0).then(|| format!("and {} more", row.others));
+            row.subjects.iter().map(|subject| code(&subject.text)).chain(others).join(", ")
+        };
         let rows = rows.map(|row| {
             vec![
                 markdown::link(&row.link.href),
@@ -120,23 +130,42 @@ pub async fn forget(
 struct FlakesPage {
     frame: Frame,
     kinds: Vec<(Link, bool)>,
-    /// Each test, with its target, its kind of flake and a description of the pattern.
-    rows: Vec<(Link, [String; 3])>,
+    rows: Vec<FlakeRow>,
     pager: Pager,
+}
+
+struct FlakeRow {
+    test: Link,
+    /// Its target, its kind of flake and a description of the pattern.
+    cells: [String; 3],
+    draft: Option<String>,
+}
+
+impl FlakeRow {
+    fn new(links: &Links, Flake { test, target, pattern }: &Flake) -> Self {
+        let (mut history, mut draft) = (pattern.describe(), None);
+        if let FlakeCause::Machine(cause) = &pattern.latest.cause {
+            if !cause.rivals.is_empty() {
+                let rivals = cause.rivals.iter().map(|rival| &rival.when).join(", or ");
+                history = format!("{history}. Also fits: {rivals}");
+            }
+            draft = pattern.latest.fixed_at.is_none().then(|| links.draft(test, Some(&cause.when)));
+        }
+        Self {
+            test: Link::new(test, links.test(test)),
+            cells: [target.to_string(), pattern.kind().to_string(), history],
+            draft,
+        }
+    }
 }
 
 pub async fn flakes(viewing: Viewing) -> Result<Response> {
     let Viewing { app, view, links, .. } = &viewing;
     let flakes = app.service.flakes(view).await?;
     let page = viewing.flakes(&flakes)?;
-    let rows = page.items.iter().map(|flake| {
-        (
-            Link::new(&flake.test, links.test(&flake.test)),
-            [flake.target.to_string(), flake.pattern.kind().to_string(), flake.pattern.describe()],
-        )
-    });
+    let rows = page.items.iter().map(|flake| FlakeRow::new(links, flake));
     if viewing.wants_markdown()? {
-        let rows = rows.map(|(test, cells)| {
+        let rows = rows.map(|FlakeRow { test, cells, .. }| {
             [&test.text].into_iter().chain(&cells).map(|cell| code(cell)).collect()
         });
         return Ok(viewing::markdown(markdown::table(

@@ -1,5 +1,5 @@
-//! The kernels page: what the scans could not see, summaries by feature and by source, then a grid of
-//! families against their ISA variants.
+//! The kernels page: a map of families against ISA levels or a filtered list, and then the trend and
+//! the summaries.
 
 use askama::Template;
 use axum::response::Response;
@@ -10,27 +10,46 @@ use isacov_core::render::place;
 use isacov_core::text::markdown::{self, code};
 use isacov_views::KernelFilter;
 use isacov_views::html::kernels::{
-    Families, FamilyGrid, JitTable, KernelSummary, KernelTable, MethodTable, StateCounts, cause,
+    Families, FamilyMap, JitTable, KernelNotices, KernelSummary, KernelTable, MethodTable,
+    StateCounts, cause,
 };
 use itertools::Itertools;
 
-use super::frame::{Frame, Link, Pager, html};
+use super::frame::{Frame, Link, Pager, active_filters, html};
 use super::trend::Chart;
 use crate::web::Result;
 use crate::web::params::Params;
 use crate::web::viewing::{self, Viewing};
 
 const MAX_METHODS: usize = 100;
-/// With any of these, the summaries are folded.
-const FILTERS: [&str; 8] =
-    ["feature", "verdict", "q", "family", "older_code", "partly_run", "group", "external"];
+/// With a full trend and the summaries, this keeps the page under 500 kB.
+const MAX_MAP_BYTES: usize = 250_000;
+/// The filters that the form has a field for.
+const FIELDS: [&str; 5] = ["q", "feature", "verdict", "older_code", "partly_run"];
+/// The filters that come from links.
+const LINKED_FILTERS: [&str; 11] = [
+    "family",
+    "binary",
+    "group",
+    "external",
+    "kernel_state",
+    "level",
+    "headline",
+    "reason",
+    "stale",
+    "minor",
+    "vanished",
+];
 
 #[derive(Template)]
 #[template(path = "kernels.html")]
 struct KernelsPage<'a> {
     frame: Frame,
     params: &'a Params,
-    hidden_params: &'a Params,
+    /// The parameters that the form keeps.
+    hidden_params: Params,
+    selection_params: &'a Params,
+    filters: Vec<Link>,
     has_kernels: bool,
     counts: StateCounts,
     chart: Option<Chart>,
@@ -38,7 +57,9 @@ struct KernelsPage<'a> {
     /// A link to the LCOV file, if any kernel has lines.
     lcov: Option<String>,
     jit: Option<(JitTable, MethodTable)>,
-    summary: KernelSummary,
+    notices: KernelNotices,
+    /// Absent, as is the chart, if the list is filtered.
+    summary: Option<KernelSummary>,
     has_dependencies: bool,
     listing: Option<Listing<'a>>,
     /// A link that shows the minor kernels and the copies, if any are hidden.
@@ -47,8 +68,10 @@ struct KernelsPage<'a> {
 }
 
 enum Listing<'a> {
-    Families(FamilyGrid<'a>),
+    Families(FamilyMap<'a>),
     Kernels(KernelTable),
+    /// Each links to the last report that held it.
+    Vanished(Vec<Link>),
 }
 
 pub async fn page(viewing: Viewing) -> Result<Response> {
@@ -60,7 +83,7 @@ pub async fn page(viewing: Viewing) -> Result<Response> {
         with_minor: params.get("minor").is_some(),
         ..viewing.kernel_filter()?
     };
-    let (mut kernels, hidden_minor) = filter.shown(&coverage);
+    let (kernels, hidden_minor) = filter.shown(&coverage);
     let jit = match JitTable::of(links, &coverage, &view.selection) {
         Some(table) => {
             let evidence = app.service.jit_histograms(view).await?;
@@ -75,39 +98,35 @@ pub async fn page(viewing: Viewing) -> Result<Response> {
         return Ok(viewing::markdown(of_jit.chain(of_kernels).join("\n")));
     }
 
-    let chart = Chart::of(&app.service.trend(view, Chart::PATIENCE).await?);
-    let is_empty = kernels.is_empty();
-    let (listing, pager) = if filter.family.is_some() {
-        KernelTable::sort(&mut kernels);
-        let page = viewing.page(kernels);
-        let table = KernelTable::new(links, &coverage, &page.items);
-        (Listing::Kernels(table), Pager::new(&viewing, "/kernels", &page, "Kernels"))
-    } else {
-        let families = Families::of(kernels);
-        let page = viewing.page(&families.rows);
-        let grid = families.grid(links, &coverage, &page.items);
-        (Listing::Families(grid), Pager::new(&viewing, "/kernels", &page, "Families"))
+    let filters = active_filters(&viewing, "/kernels", &LINKED_FILTERS);
+    let is_whole = filters.is_empty() && FIELDS.iter().all(|name| params.get(name).is_none());
+    let chart = match is_whole {
+        true => Chart::of(&app.service.trend(view, Chart::PATIENCE).await?, links),
+        false => None,
     };
-    let show_minor = params.clone().with("minor", true).url(&links.path("/kernels"));
-    let is_filtered = FILTERS.iter().any(|name| params.get(name).is_some());
+    let (listing, pager) = listing(&viewing, &coverage, &filter, kernels);
+    let show_minor = viewing.unpinned().with("minor", true).url(&links.path("/kernels"));
+    let has_dependencies =
+        coverage.kernels.iter().any(|kernel| kernel.kernel().location.is_external);
+    let has_field = |name: &str| FIELDS.contains(&name) || (name == "external" && has_dependencies);
     html(&KernelsPage {
         frame: Frame::of_view(&viewing, "/kernels", "/kernels", "Kernels"),
         params,
-        hidden_params: &links.selection,
+        hidden_params: viewing.unpinned().keeping(|name| !has_field(name)),
+        selection_params: &links.selection,
+        filters,
         has_kernels: !coverage.kernels.is_empty(),
         counts: StateCounts::new(links, &coverage),
         chart,
-        badge: links.path("/badge.svg"),
+        badge: links.page("/badge.svg"),
         lcov: (coverage.kernels.iter().flat_map(|kernel| &kernel.blocks))
             .any(|blocks| blocks.builds.iter().any(BuildBlocks::has_lines))
             .then(|| links.lcov()),
         jit,
-        summary: KernelSummary::new(links, &coverage, &view.selection, is_filtered),
-        has_dependencies: coverage
-            .kernels
-            .iter()
-            .any(|kernel| kernel.kernel().location.is_external),
-        listing: (!is_empty).then_some(listing),
+        notices: KernelNotices::new(links, &coverage),
+        summary: is_whole.then(|| KernelSummary::new(links, &coverage, &view.selection)),
+        has_dependencies,
+        listing,
         minor: (hidden_minor > 0).then(|| {
             Link::new(
                 format_args!("Show minor kernels and copies too ({hidden_minor})"),
@@ -116,6 +135,43 @@ pub async fn page(viewing: Viewing) -> Result<Response> {
         }),
         pager,
     })
+}
+
+/// Returns the requested page of `kernels`, unless there are none.
+fn listing<'a>(
+    viewing: &Viewing,
+    coverage: &'a Coverage,
+    filter: &'a KernelFilter,
+    mut kernels: Vec<&'a KernelCoverage>,
+) -> (Option<Listing<'a>>, Pager) {
+    let links = &viewing.links;
+    if viewing.params.get("vanished").is_some() {
+        let search = viewing.params.search();
+        let found = coverage.vanished.iter().filter(|vanished| search.finds(&vanished.id.name));
+        let page = viewing.page(found).map(|vanished| {
+            Link::new(coverage.title_of_vanished(vanished), links.report(vanished.last.report))
+        });
+        let pager = Pager::new(viewing, "/kernels", &page, "Kernels");
+        return ((page.total > 0).then_some(Listing::Vanished(page.items)), pager);
+    }
+    if filter.is_list() || kernels.is_empty() {
+        KernelTable::sort(&mut kernels);
+        let page = viewing.page(kernels);
+        let table = (page.total > 0).then(|| KernelTable::new(links, coverage, &page.items));
+        return (table.map(Listing::Kernels), Pager::new(viewing, "/kernels", &page, "Kernels"));
+    }
+    let families = Families::of(coverage, filter, kernels);
+    let mut paging = viewing.paging.clone();
+    if viewing.params.get("limit").is_none() {
+        let sizes = families.rows.iter().map(|family| family.approximate_bytes()).collect_vec();
+        let is_too_large = |page: &[usize]| page.iter().sum::<usize>() > MAX_MAP_BYTES;
+        while paging.limit > 1 && sizes.chunks(paging.limit).any(is_too_large) {
+            paging.limit /= 2;
+        }
+    }
+    let page = paging.page(&viewing.pinned(), &families.rows);
+    let pager = Pager::with_paging(viewing, &paging, "/kernels", &page, "Families");
+    (Some(Listing::Families(families.map(links, &page.items))), pager)
 }
 
 fn as_markdown(coverage: &Coverage, mut kernels: Vec<&KernelCoverage>) -> String {

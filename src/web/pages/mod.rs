@@ -3,7 +3,10 @@
 mod actions;
 pub mod assets;
 mod comparison;
+mod confirm;
+mod correction;
 mod draft;
+mod feedback;
 mod fleet;
 mod frame;
 mod issues;
@@ -15,17 +18,21 @@ mod never_ran;
 mod problem;
 mod projects;
 mod reports;
+mod resend;
 mod session;
 mod settings;
 mod test;
 mod tokens;
 mod trend;
+mod unsent;
+mod waiver;
 mod worklist;
 
 use axum::Router;
 use axum::routing::{get, post};
 use isacov_core::model::Role::{Admin, Read, Triage};
 pub use problem::page as problem;
+pub use unsent::keep_form as keep_unsent_form;
 
 use super::App;
 use super::auth::needs;
@@ -38,7 +45,7 @@ pub fn routes() -> Router<App> {
         .route("/sign-in/oidc", get(session::to_provider))
         .route("/sign-in/oidc/callback", get(session::from_provider))
         .route("/tokens", needs(Admin, get(tokens::page).post(tokens::create)))
-        .route("/tokens/{id}/revoke", needs(Admin, post(tokens::revoke)))
+        .route("/tokens/{id}/revoke", needs(Admin, get(confirm::revoke).post(tokens::revoke)))
         .route("/p/{project}", get(worklist::page))
         .route("/p/{project}/matrix", get(matrix::page))
         .route("/p/{project}/test", get(test::page))
@@ -46,6 +53,7 @@ pub fn routes() -> Router<App> {
         .route("/p/{project}/kernel", get(kernel::page))
         .route("/p/{project}/leaks", get(leaks::page))
         .route("/p/{project}/draft", get(draft::page).post(draft::submit))
+        .route("/p/{project}/waive", get(waiver::page).post(waiver::submit))
         .route("/p/{project}/fleet", get(fleet::page))
         .route("/p/{project}/never-ran", get(never_ran::page))
         .route("/p/{project}/compare", get(comparison::page))
@@ -53,12 +61,21 @@ pub fn routes() -> Router<App> {
         .route("/p/{project}/events.atom", get(super::feed::feed))
         .route("/p/{project}/flakes", get(issues::flakes))
         .route("/p/{project}/issues", get(issues::known))
-        .route("/p/{project}/issues/{id}/forget", needs(Triage, post(issues::forget)))
-        .route("/p/{project}/targets/retire", needs(Triage, post(fleet::retire)))
+        .route(
+            "/p/{project}/issues/{id}/forget",
+            needs(Triage, get(confirm::forget).post(issues::forget)),
+        )
+        .route(
+            "/p/{project}/targets/retire",
+            needs(Triage, get(confirm::retire).post(fleet::retire)),
+        )
         .route("/p/{project}/settings", needs(Admin, get(settings::page).post(settings::save)))
-        .route("/p/{project}/delete", needs(Admin, post(settings::delete)))
+        .route("/p/{project}/delete", needs(Admin, get(settings::page).post(settings::delete)))
         .route("/p/{project}/actions", needs(Read, get(actions::page)))
         .route("/p/{project}/reports", get(reports::list))
         .route("/p/{project}/reports/{id}", get(reports::one))
-        .route("/p/{project}/reports/{id}/withdraw", needs(Triage, post(reports::withdraw)))
+        .route(
+            "/p/{project}/reports/{id}/withdraw",
+            needs(Triage, get(confirm::withdraw).post(reports::withdraw)),
+        )
 }

@@ -4,7 +4,7 @@ use isacov_core::text::markdown::{self, code};
 use isacov_core::text::time::age;
 use isacov_core::triage::never_ran::Reason;
 
-use super::frame::{Frame, Link, Pager, chips, html};
+use super::frame::{Frame, Link, Pager, active_filters, chips, html};
 use crate::web::Result;
 use crate::web::viewing::{self, Viewing};
 
@@ -13,6 +13,9 @@ use crate::web::viewing::{self, Viewing};
 struct NeverRanPage {
     frame: Frame,
     reasons: Vec<(Link, bool)>,
+    filters: Vec<Link>,
+    /// Whether there are any, whatever the filters.
+    has_tests: bool,
     rows: Vec<Row>,
     pager: Pager,
 }
@@ -54,6 +57,8 @@ pub async fn page(viewing: Viewing) -> Result<Response> {
             "reason",
             Reason::ALL.iter().map(|reason| reason.as_str()),
         ),
+        filters: active_filters(&viewing, "/never-ran", &[]),
+        has_tests: !tests.is_empty(),
         rows: rows.collect(),
         pager: Pager::new(&viewing, "/never-ran", &page, "Tests"),
     })

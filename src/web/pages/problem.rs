@@ -4,6 +4,7 @@ use askama::Template;
 use axum::http::{StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
 
+use super::correction::Correction;
 use super::frame::{Frame, html};
 use super::session;
 use crate::web::auth::Visitor;
@@ -15,6 +16,7 @@ struct ProblemPage {
     frame: Frame,
     problem: Problem,
     advice: &'static str,
+    correction: Option<Correction>,
     /// The project's front page, or the server's.
     home: String,
 }
@@ -22,7 +24,7 @@ struct ProblemPage {
 pub fn page(app: &App, visitor: &Visitor, problem: Problem, uri: &Uri) -> Response {
     if problem.status == StatusCode::UNAUTHORIZED {
         let next = uri.path_and_query().map_or("/", |path| path.as_str());
-        return session::form(app, visitor, next, false).into_response();
+        return session::form(app, visitor, next).into_response();
     }
     let advice = match problem.status {
         StatusCode::FORBIDDEN => {
@@ -38,6 +40,13 @@ pub fn page(app: &App, visitor: &Visitor, problem: Problem, uri: &Uri) -> Respon
     };
     let project = uri.path().strip_prefix("/p/").and_then(|rest| rest.split_once('/'));
     let home = project.map_or_else(|| "/".to_owned(), |(project, _)| format!("/p/{project}"));
-    html(&ProblemPage { frame: Frame::new(visitor, problem.title()), problem, advice, home })
-        .into_response()
+    let correction = Correction::of(&problem, uri);
+    html(&ProblemPage {
+        frame: Frame::new(visitor, problem.title()),
+        problem,
+        advice,
+        correction,
+        home,
+    })
+    .into_response()
 }

@@ -2,8 +2,8 @@ use std::cmp::Reverse;
 
 use askama::Template;
 use axum::extract::Path;
-use axum::response::{Redirect, Response};
-use isacov_core::model::{GitRef, Header, Histogram, Outcome, ReportId, Status};
+use axum::response::{IntoResponse, Redirect, Response};
+use isacov_core::model::{GitRef, Header, Histogram, Outcome, ReportId, Search, Status};
 use isacov_core::render::draft::describe_machine;
 use isacov_core::text::markdown::{self, code};
 use isacov_core::text::plural;
@@ -11,9 +11,10 @@ use isacov_core::text::time::minute;
 use itertools::Itertools;
 
 use super::frame::{Frame, Link, Pager, html};
-use crate::service::FullReport;
+use crate::service::{FullReport, MAX_SEARCHED_REPORTS, UNNAMED_FILE, View};
 use crate::web::Result;
 use crate::web::links::Links;
+use crate::web::paging::Page;
 use crate::web::params::Params;
 use crate::web::viewing::{self, Reading, Viewing};
 
@@ -27,6 +28,9 @@ struct ReportsPage {
     /// The links to the two lists, each with whether it is the current one.
     lists: [(Link, bool); 2],
     rows: Vec<ReportRow>,
+    is_search: bool,
+    /// The number of older reports that a search left out.
+    unsearched: usize,
     pager: Pager,
 }
 
@@ -49,9 +53,12 @@ struct ReportPage {
     warnings: Vec<String>,
     matrix: String,
     failures: Vec<(Link, Status)>,
+    has_more_failures: bool,
     histograms: Vec<HistogramView>,
+    more_histograms: usize,
     files: Vec<(Link, i64)>,
     withdraw: String,
+    retire: String,
 }
 
 struct HistogramView {
@@ -61,10 +68,17 @@ struct HistogramView {
     features: Vec<(String, u64)>,
     /// Each kernel, with its counts by feature as text.
     kernels: Vec<(String, String)>,
+    more_kernels: usize,
 }
 
 pub async fn list(viewing: Viewing) -> Result<Response> {
-    let (page, links) = (viewing.reports().await?, &viewing.links);
+    let Viewing { params, links, .. } = &viewing;
+    let is_all = params.value("all")? == Some(true);
+    if is_all && ["commit", "branch", "pr", "where"].iter().any(|name| params.get(name).is_some()) {
+        let selected = params.keeping(|name| name != "all").url(&links.path("/reports"));
+        return Ok(Redirect::to(&selected).into_response());
+    }
+    let (page, unsearched) = find(&viewing, is_all).await?;
     let rows = page.items.iter().map(|header| {
         let envelope = &header.envelope;
         let commit = match envelope.git_ref() {
@@ -84,20 +98,46 @@ pub async fn list(viewing: Viewing) -> Result<Response> {
         let rows = rows.map(|row| row.cells.iter().map(|cell| code(cell)).collect());
         return Ok(viewing::markdown(markdown::table(COLUMNS.map(String::from).to_vec(), rows)));
     }
-    let is_all = viewing.params.get("all") == Some("true");
-    let all = Params::default().with("all", true).url(&links.path("/reports"));
+    let search = params.text("q");
+    let all = Params::default().with("all", true).with("q", search).url(&links.path("/reports"));
     html(&ReportsPage {
         frame: Frame::of_view(&viewing, "/reports", "/reports", "Reports"),
         lists: [
-            (Link::new("In this selection", links.page("/reports")), !is_all),
+            (Link::new("In this selection", links.to("/reports", &[("q", search)])), !is_all),
             (Link::new("All, newest first", all), is_all),
         ],
         rows: rows.collect(),
+        is_search: !search.is_empty(),
+        unsearched,
         pager: Pager::new(&viewing, "/reports", &page, "Reports"),
     })
 }
 
-fn describe_contents(Header { envelope, summary, .. }: &Header) -> String {
+/// Returns a page of the reports that `q` finds, and the number that were too old to be searched.
+async fn find(viewing: &Viewing, is_all: bool) -> Result<(Page<Header>, usize)> {
+    let Some(query) = viewing.params.get("q").map(str::trim) else {
+        return Ok((viewing.reports().await?, 0));
+    };
+    let View { project, revision, selection, .. } = &viewing.view;
+    let (headers, unsearched) = if is_all {
+        let (newest, total) =
+            viewing.app.service.history(project, *revision, 0, MAX_SEARCHED_REPORTS).await?;
+        (newest, total.saturating_sub(MAX_SEARCHED_REPORTS))
+    } else {
+        (selection.headers().into_iter().cloned().collect(), 0)
+    };
+    let search = Search::new(query);
+    let is_found = |Header { id, envelope, .. }: &Header| {
+        let texts = [&envelope.branch, &envelope.run, &envelope.machine.cpu];
+        id.to_string() == query
+            || envelope.commit.as_str().starts_with(query)
+            || search.finds(&envelope.labels.to_string())
+            || texts.into_iter().flatten().any(|text| search.finds(text))
+    };
+    Ok((viewing.page(headers.into_iter().filter(is_found)), unsearched))
+}
+
+pub fn describe_contents(Header { envelope, summary, .. }: &Header) -> String {
     let outcome = (envelope.outcome != Outcome::Complete).then(|| envelope.outcome.to_string());
     let results = summary.is_test_job.then(|| summary.counts.to_string());
     let others = [
@@ -126,11 +166,11 @@ pub async fn one(
         GitRef::PullRequest(number) => selection.with("pr", number),
     };
     let links = Links::new(&project.name, &selection);
-    let failures = app.service.failures(&project, &header, MAX_LISTED).await?;
+    let failures = app.service.failures(&project, &header, MAX_LISTED + 1).await?;
     let files = files.into_iter().enumerate().map(|(part, file)| {
         (
             Link::new(
-                file.name,
+                if file.name == UNNAMED_FILE { "Download the upload" } else { &file.name },
                 format!("/api/v1/projects/{}/reports/{id}/files/{part}", project.name),
             ),
             file.size,
@@ -153,12 +193,18 @@ pub async fn one(
             .chain(header.expired.then(|| "Its files and results have expired.".to_owned()))
             .collect(),
         matrix: links.page("/matrix"),
+        has_more_failures: failures.len() > MAX_LISTED,
         failures: failures
             .into_iter()
+            .take(MAX_LISTED)
             .map(|(name, status)| (Link::new(&name, links.test(&name)), status))
             .collect(),
         histograms: histograms.iter().take(MAX_LISTED).map(HistogramView::from).collect(),
+        more_histograms: histograms.len().saturating_sub(MAX_LISTED),
         files: files.collect(),
+        retire: Params::default()
+            .with("labels", serde_json::to_string(&envelope.labels).unwrap_or_default())
+            .url(&links.path("/targets/retire")),
         withdraw: format!("{}/withdraw", links.report(id)),
     })
 }
@@ -226,6 +272,7 @@ impl From<&Histogram> for HistogramView {
                 .map(|(feature, count)| (feature.title().to_owned(), *count))
                 .collect(),
             kernels: kernels.collect(),
+            more_kernels: histogram.kernels.len().saturating_sub(MAX_LISTED),
         }
     }
 }

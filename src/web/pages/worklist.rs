@@ -6,7 +6,7 @@ use isacov_core::render;
 use isacov_core::summary::fleet::{FeatureAvailability, Stage};
 use isacov_views::html::worklist::WorklistView;
 
-use super::frame::{Frame, html};
+use super::frame::{Frame, Link, Pager, active_filters, html};
 use super::projects::curl_line;
 use crate::web::Result;
 use crate::web::viewing::{self, Viewing};
@@ -18,7 +18,10 @@ const MAX_LINES: usize = 12;
 #[template(path = "worklist.html")]
 struct WorklistPage<'a> {
     frame: Frame,
+    filters: Vec<Link>,
     worklist: WorklistView<'a>,
+    /// Present if the list is filtered, and so is paged and not cut.
+    pager: Option<Pager>,
     /// Each feature, with the CSS class of its stage.
     features: Vec<(&'a FeatureAvailability, &'static str)>,
     fleet: String,
@@ -30,13 +33,24 @@ pub async fn page(viewing: Viewing) -> Result<Response> {
     let Viewing { app, view, links, .. } = &viewing;
     let (worklist, fleet) =
         tokio::try_join!(app.service.worklist(view), app.service.fleet_summary(view))?;
+    let items = viewing.worklist_items(&worklist)?;
     if viewing.wants_markdown()? {
-        return Ok(viewing::markdown(render::worklist::markdown(&worklist.items)));
+        return Ok(viewing::markdown(render::worklist::markdown(items)));
     }
+    let filters = active_filters(&viewing, "", &["kind", "q"]);
+    let (items, max_lines, pager) = if filters.is_empty() {
+        (items, MAX_LINES, None)
+    } else {
+        let page = viewing.page(items);
+        let pager = Pager::new(&viewing, "", &page, "Lines");
+        (page.items, usize::MAX, Some(pager))
+    };
     let features = fleet.features.iter().filter(|feature| feature.is_relevant);
     html(&WorklistPage {
         frame: Frame::of_view(&viewing, "", "", "Worklist"),
-        worklist: WorklistView::new(links, &worklist, viewing.warnings(), MAX_LINES),
+        worklist: WorklistView::new(links, &worklist, &items, viewing.warnings(), max_lines),
+        filters,
+        pager,
         features: features.map(|feature| (feature, stage_tone(feature.stage))).collect(),
         fleet: links.page("/fleet"),
         curl: view

@@ -1,10 +1,13 @@
 //! The filters of each list, which the API and the pages read from the same query parameters.
 
+use std::hash::Hash;
+
 use isacov_core::coverage::methods::{MethodCoverage, methods};
-use isacov_core::isa::FeatureSet;
+use isacov_core::isa::{Feature, FeatureSet};
 use isacov_core::model::{Glob, JitState, KnownIssue};
 use isacov_core::results::histograms::EvidenceByReport;
 use isacov_core::summary::comparison::{self, Change, Comparison};
+use isacov_core::summary::worklist::{self, Item, Worklist};
 use isacov_core::triage::flake_pattern;
 use isacov_core::triage::flakes::Flake;
 use isacov_core::triage::issue_state::State;
@@ -20,14 +23,30 @@ use crate::web::paging::Page;
 use crate::web::params::bad;
 
 impl Viewing {
-    /// Returns the rows that `q`, `suite` and `standing` ask for.
+    fn is_in_scope(&self, member: impl Hash) -> bool {
+        self.scope.as_ref().is_none_or(|scope| scope.members.contains(member))
+    }
+
+    /// Returns the lines of the worklist that `q` and `kind` ask for.
+    pub fn worklist_items<'a>(&self, worklist: &'a Worklist) -> Result<Vec<&'a Item>> {
+        let (search, kind) = (self.params.search(), self.params.value::<worklist::Kind>("kind")?);
+        let is_wanted = |item: &&Item| {
+            kind.is_none_or(|kind| kind == item.kind)
+                && (self.params.get("q").is_none() || search.finds(&item.to_string()))
+        };
+        Ok(worklist.items.iter().filter(is_wanted).collect())
+    }
+
+    /// Returns the rows that `q`, `tests`, `suite` and `standing` ask for.
     pub async fn rows(&self) -> Result<Vec<Row>> {
         let (search, standing) = (self.params.search(), self.params.value::<Standing>("standing")?);
-        let suite = self.params.get("suite");
+        let (suite, tests) = (self.params.get("suite"), self.params.get("tests").map(Glob::new));
         let is_wanted = |row: &&Row| {
             let name = self.view.selection.names.name(row.test);
             standing.is_none_or(|standing| standing == row.standing)
                 && suite.is_none_or(|suite| suite == split_suite(name).0)
+                && tests.as_ref().is_none_or(|tests| tests.matches(name))
+                && self.is_in_scope(name)
                 && search.finds(name)
         };
         Ok(self.app.service.rows(&self.view).await?.iter().filter(is_wanted).copied().collect())
@@ -38,7 +57,9 @@ impl Viewing {
         let (search, reason) =
             (self.params.search(), self.params.value::<never_ran::Reason>("reason")?);
         Ok(self.page(tests.iter().filter(|never_ran| {
-            search.finds(self.view.selection.names.name(never_ran.test))
+            let name = self.view.selection.names.name(never_ran.test);
+            search.finds(name)
+                && self.is_in_scope(name)
                 && reason.is_none_or(|reason| reason == never_ran.reason)
         })))
     }
@@ -51,14 +72,17 @@ impl Viewing {
         })))
     }
 
-    /// Reads `q`, `verdict`, `reason`, `feature`, `stale`, `older_code`, `partly_run`, `group` and
-    /// `external`.
+    /// Reads the parameters that the list of kernels takes in the API and on its page alike.
     pub fn kernel_filter(&self) -> Result<KernelFilter> {
         let params = &self.params;
         let verdicts = params.list("verdict").iter().map(|word| word.parse()).try_collect();
         Ok(KernelFilter {
             verdicts: verdicts.map_err(|why| bad("verdict", why))?,
             reason: params.value("reason")?,
+            state: params.value("kernel_state")?,
+            level: params.value("level")?,
+            headline: params.get("headline").map(Feature::named),
+            members: self.scope.as_ref().map(|scope| scope.members.clone()),
             features: FeatureSet::named(params.list("feature")),
             stale: params.value("stale")?,
             older_code: params.value("older_code")?,
@@ -88,7 +112,11 @@ impl Viewing {
     pub fn leaks(&self) -> Page<FoundLeak<'_>> {
         let search = self.params.search();
         let leaks = self.view.selection.find_leaks(&self.params.leaks("*"));
-        self.page(leaks.into_iter().filter(|found| search.finds(&found.id().function)))
+        self.page(
+            leaks
+                .into_iter()
+                .filter(|found| search.finds(&found.id().function) && self.is_in_scope(found.id())),
+        )
     }
 
     /// Returns the flakes that `q` and `kind` ask for.

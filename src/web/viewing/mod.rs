@@ -4,6 +4,7 @@ mod export;
 mod filters;
 mod format;
 mod history;
+mod scope;
 mod warnings;
 
 use axum::extract::{FromRequestParts, Path};
@@ -11,6 +12,7 @@ use axum::http::request::Parts;
 pub use format::{Format, markdown};
 use isacov_core::model::Project;
 use isacov_core::summary::matrix::Matrix;
+use scope::Scope;
 use serde::Deserialize;
 
 use super::auth::Visitor;
@@ -55,6 +57,7 @@ pub struct Viewing {
     pub params: Params,
     pub paging: Paging,
     pub links: Links,
+    pub scope: Option<Scope>,
 }
 
 impl FromRequestParts<App> for Viewing {
@@ -63,7 +66,12 @@ impl FromRequestParts<App> for Viewing {
     async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self> {
         let Reading { app, visitor, project } = Reading::from_request_parts(parts, app).await?;
         let mut params = Params::parse(parts.uri.query());
-        let paging = Paging::take(&mut params)?;
+        let mut paging = Paging::take(&mut params)?;
+        // A page's export has the whole list. Only the list of all reports has no bound.
+        let is_export = parts.uri.path().starts_with("/p/") && params.text("format") == "markdown";
+        if is_export && params.get("limit").or(params.get("all")).is_none() {
+            paging.limit = u32::MAX as usize;
+        }
         // A comparison calls the commit of its selection `head`.
         if let Some(head) = params.get("head").map(str::to_owned) {
             params = params.keeping(|name| name != "head").with("commit", head);
@@ -73,6 +81,7 @@ impl FromRequestParts<App> for Viewing {
         let link_params = params.keeping(|name| name != "at" || view.query.revision.is_some());
         Ok(Self {
             links: Links::new(&view.project.name, &link_params),
+            scope: Scope::of(&app.service, &view, &params).await?,
             app,
             visitor,
             view,
@@ -86,6 +95,12 @@ impl Viewing {
     /// Returns the request's parameters, with `at` set to the revision that it saw.
     pub fn pinned(&self) -> Params {
         self.params.clone().with("at", self.view.revision)
+    }
+
+    /// Returns the request's parameters for a link to a variant of its page, which stays current
+    /// unless the request is for an older revision.
+    pub fn unpinned(&self) -> Params {
+        self.params.keeping(|name| name != "at" || self.view.query.revision.is_some())
     }
 
     pub fn page<T>(&self, items: impl IntoIterator<Item = T>) -> Page<T> {

@@ -6,7 +6,28 @@ use itertools::Itertools;
 
 use super::Viewing;
 
+const MAX_VALUES: usize = 12;
+
 impl Viewing {
+    /// Says why `where` selects nothing, if that is so, with the values that it could ask for.
+    pub fn unmatched_filter(&self) -> Option<String> {
+        let (filter, reports) = (self.view.query.filter.as_ref()?, &self.view.unfiltered.reports);
+        if reports.is_empty() || !self.view.selection.reports.is_empty() {
+            return None;
+        }
+        let hints = filter.keys().into_iter().unique().map(|key| {
+            let values = reports.iter().filter_map(|report| report.dimensions.values.value(key));
+            match values.sorted().dedup().collect_vec() {
+                values if values.is_empty() => format!(" No report has {key}."),
+                values if values.len() > MAX_VALUES => {
+                    format!(" {key} has {} values, such as {}.", values.len(), values[0])
+                }
+                values => format!(" The values of {key} are: {}.", values.join(", ")),
+            }
+        });
+        Some(format!("No report matches {filter}.{}", hints.format("")))
+    }
+
     /// Warns of expired results, and of names in the request or the settings that match nothing,
     /// which are most likely typing errors.
     pub fn warnings(&self) -> Vec<String> {

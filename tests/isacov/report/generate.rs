@@ -73,7 +73,7 @@ impl Project {
     }
 
     /// Writes `base/`, `head/` and `isacov.toml`. The files' names are in the order of their reports.
-    pub fn write_to(&self, folder: &Folder) {
+    pub(super) fn write_to(&self, folder: &Folder) {
         folder.write("isacov.toml", &self.settings);
         for (side, reports) in [("base", &self.base), ("head", &self.head)] {
             for (index, report) in reports.iter().enumerate() {
@@ -93,6 +93,8 @@ fn reports(commit: &str, choose: &mut Chooser) -> Vec<Value> {
     });
     let kernels = kernels.collect_vec();
 
+    // Only a fleet whose every job is traced in full can prove that a new kernel never ran.
+    let is_fully_traced = choose.one_in(3);
     let mut reports = Vec::new();
     for job in 0..5 {
         let mut choose = choose.fork();
@@ -124,9 +126,12 @@ fn reports(commit: &str, choose: &mut Chooser) -> Vec<Value> {
                 json!(format!("2025-01-0{}T10:{:02}:00Z", &commit[1..], reports.len()));
             report["shard"] = json!(is_sharded.then(|| format!("{}/2", index + 1)));
             report["results"] = results(&mut choose.fork(), compiler);
-            if !choose.one_in(6) {
+            if !choose.one_in(6) || is_fully_traced {
                 let runnable = if is_masked { 2 } else { variants };
                 add_trace(&mut report, &mut choose, &kernels, runnable, is_masked);
+                if is_fully_traced {
+                    report["histograms"][0]["complete"] = json!(["kernels"]);
+                }
             }
             reports.push(report);
         }

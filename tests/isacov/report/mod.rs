@@ -1,6 +1,6 @@
 //! `isacov report`, on files alone.
 
-mod generate;
+pub mod generate;
 mod like_the_server;
 mod page;
 

@@ -62,6 +62,7 @@ fn a_small_file_is_whole_and_has_the_lines_and_the_methods() {
     folder.report(0, "out/c.json --html c.html");
     let html = folder.read("c.html");
     assert_holds(&html, "12</th><td>not run, vector</td>");
+    assert_holds(&html, "native <b>75%</b>");
     assert!(!html.contains("To keep this file small") && !html.contains("To stay under"));
 
     let methods = folder.json(0, "out/jit.json --html jit.html")["methods"].clone();

@@ -1,9 +1,11 @@
 pub mod browser;
 pub mod github;
+pub mod html;
 pub mod postgres;
 pub mod pull_request;
 pub mod server;
 pub mod system;
+pub mod tab;
 
 use std::path::PathBuf;
 
@@ -75,6 +77,12 @@ pub fn assert_holds(text: impl ToString, part: &str) {
 }
 
 impl Server {
+    pub fn start_demo() -> Self {
+        let mut server = Self::on_sqlite();
+        server.restart_with(&["--demo"], &[("ISACOV_ADMIN_TOKEN", TOKEN)]);
+        server
+    }
+
     /// A client command for project `p` on this server, from words without quoting.
     pub fn command(&self, words: &str) -> std::process::Command {
         let mut command = server::isacov();
@@ -160,6 +168,21 @@ impl Server {
             }
         };
         tokio::runtime::Runtime::new().unwrap().block_on(execute)
+    }
+
+    /// Likewise for a statement without parameters.
+    pub fn execute_statement(&self, sql: &str) {
+        let statement = sqlx::raw_sql(sqlx::AssertSqlSafe(sql));
+        tokio::runtime::Runtime::new().unwrap().block_on(async {
+            if self.database.starts_with("postgres:") {
+                let mut connection = PgConnection::connect(&self.database).await.unwrap();
+                statement.execute(&mut connection).await.unwrap();
+            } else {
+                let options = SqliteConnectOptions::new().filename(&self.database);
+                let mut connection = SqliteConnection::connect_with(&options).await.unwrap();
+                statement.execute(&mut connection).await.unwrap();
+            }
+        });
     }
 
     #[track_caller]

@@ -137,7 +137,7 @@ impl Diagnosis<'_> {
     ) -> Obstacle {
         let unrivalled =
             only(setups, |setup| rivals.iter().all(|rival| self.rules_out(setup, rival)));
-        let passed_over_on = only(&unrivalled, |setup| family_ran_on.contains(&setup));
+        let passed_over_on = only(&unrivalled, |setup| family_ran_on.binary_search(&setup).is_ok());
         if !passed_over_on.is_empty() {
             Obstacle::PassedOver(passed_over_on)
         } else if !unrivalled.is_empty() {

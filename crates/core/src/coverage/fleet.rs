@@ -16,6 +16,7 @@ use crate::model::{
 
 pub struct Fleet {
     pub setups: Vec<Setup>,
+    /// Sorted by the targets' labels.
     pub target_kernels: Vec<TargetKernels>,
     pub lists: HashMap<BuildId, Arc<KernelList>>,
     /// The newest scans of each binary on each target, once they have been added.
@@ -30,7 +31,7 @@ pub struct Fleet {
 pub struct Setup {
     /// The header of the setup's latest report.
     pub header: Header,
-    pub evidence: Evidence,
+    pub evidence: Arc<Evidence>,
     pub is_live: bool,
     /// The index of its target in [`Fleet::target_kernels`], if the target declares kernels.
     pub(super) target_index: Option<usize>,
@@ -43,26 +44,26 @@ pub struct Setup {
 /// The kernels that one target declares.
 pub struct TargetKernels {
     pub header: Header,
-    pub catalog: Catalog,
+    pub catalog: Arc<Catalog>,
 }
 
 impl Fleet {
     /// Merges the evidence of equal setups. The caller must add the kernel lists.
     pub(super) fn new(
-        evidence: Vec<(Header, Evidence)>,
+        evidence: Vec<(Header, Arc<Evidence>)>,
         target_kernels: Vec<TargetKernels>,
         names: Arc<Names>,
         settings: Settings,
         now: Timestamp,
     ) -> Self {
-        let mut merged = BTreeMap::<_, (Header, Evidence)>::new();
+        let mut merged = BTreeMap::<_, (Header, Arc<Evidence>)>::new();
         for (header, evidence) in evidence {
             let key = SetupKey::of(&header.envelope);
             let Some((latest, combined)) = merged.get_mut(&key) else {
                 merged.insert(key, (header, evidence));
                 continue;
             };
-            combined.merge(evidence);
+            Arc::make_mut(combined).merge(Arc::unwrap_or_clone(evidence));
             if combined.latest.report == header.id {
                 *latest = header;
             }
@@ -116,7 +117,7 @@ impl Fleet {
         })
     }
 
-    fn setup(&self, header: Header, evidence: Evidence) -> Setup {
+    fn setup(&self, header: Header, evidence: Arc<Evidence>) -> Setup {
         let is_recent = |report: &ReportRef| {
             !self.settings.live_days.passed(report.time(), evidence.latest.time())
         };
@@ -156,7 +157,7 @@ impl Fleet {
     }
 
     pub fn target_index(&self, target: &Labels) -> Option<usize> {
-        self.target_kernels.iter().position(|kernels| kernels.header.envelope.labels == *target)
+        self.target_kernels.binary_search_by_key(&target, |it| &it.header.envelope.labels).ok()
     }
 
     pub(super) fn is_live(&self, latest: &Header) -> bool {

@@ -49,7 +49,7 @@ impl Basis {
     ) -> Fleet {
         let Sources { rollups, reports, names } = sources;
         let of_report = |ReportEvidence { header, raw, lists }: &ReportEvidence| {
-            (header.clone(), Evidence::of(header, raw, lists, &names))
+            (header.clone(), Arc::new(Evidence::of(header, raw, lists, &names)))
         };
         let executed = reports.iter().filter(|report| report.header.summary.executed);
         let (mut evidence, now): (Vec<_>, _) = match self {
@@ -72,7 +72,7 @@ impl Basis {
                 .iter_mut()
                 .filter(|(header, _)| header.envelope.labels == run.envelope.labels);
             for (_, evidence) in of_target {
-                let sets = evidence.histogram_sets.values_mut();
+                let sets = Arc::make_mut(evidence).histogram_sets.values_mut();
                 sets.filter(|set| set.position.compare(run.position).is_eq())
                     .for_each(|set| set.summaries.clear());
             }
@@ -90,7 +90,7 @@ impl Basis {
 /// Returns each target's kernels, with the lists that `reports` declare as the current ones.
 fn kernels_as_of(
     reports: &[ReportEvidence],
-    mut catalogs: Vec<(Header, Catalog)>,
+    mut catalogs: Vec<(Header, Arc<Catalog>)>,
     names: &Names,
 ) -> BTreeMap<Labels, TargetKernels> {
     let mut earlier = Vec::new();
@@ -98,26 +98,28 @@ fn kernels_as_of(
         reports.iter().filter(|report| !report.lists.is_empty())
     {
         if header.position.ahead {
-            catalogs.push((header.clone(), Catalog::of(header, lists, names)));
+            catalogs.push((header.clone(), Arc::new(Catalog::of(header, lists, names))));
         } else {
-            earlier.push((header.clone(), Catalog::of_lists_only(header, lists)));
+            earlier.push((header.clone(), Arc::new(Catalog::of_lists_only(header, lists))));
         }
     }
     let mut targets = by_target(catalogs);
     for (target, earlier) in by_target(earlier) {
         if let Some(kernels) = targets.get_mut(&target) {
-            kernels.catalog.rewind_to(earlier.catalog);
+            Arc::make_mut(&mut kernels.catalog).rewind_to(Arc::unwrap_or_clone(earlier.catalog));
         }
     }
     targets
 }
 
-fn by_target(catalogs: Vec<(Header, Catalog)>) -> BTreeMap<Labels, TargetKernels> {
-    let mut targets = BTreeMap::new();
+fn by_target(catalogs: Vec<(Header, Arc<Catalog>)>) -> BTreeMap<Labels, TargetKernels> {
+    let mut targets = BTreeMap::<_, TargetKernels>::new();
     for (header, catalog) in catalogs {
-        let empty = || TargetKernels { header: header.clone(), catalog: Catalog::default() };
-        let kernels = targets.entry(header.envelope.labels.clone()).or_insert_with(empty);
-        kernels.catalog.merge(catalog);
+        let Some(kernels) = targets.get_mut(&header.envelope.labels) else {
+            targets.insert(header.envelope.labels.clone(), TargetKernels { header, catalog });
+            continue;
+        };
+        Arc::make_mut(&mut kernels.catalog).merge(Arc::unwrap_or_clone(catalog));
         if header.report_ref().compare(&kernels.header.report_ref()).is_gt() {
             kernels.header = header;
         }

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::rc::Rc;
+use std::sync::OnceLock;
 
 use itertools::Itertools;
 
@@ -32,6 +33,8 @@ pub struct Coverage {
     pub has_jit: bool,
     /// The trace that advice asks for, by the arch of the kernels that it is for.
     pub(super) traces: HashMap<Option<Arch>, Trace>,
+    /// The indices of [`Self::partly_run_kernels`], once they have been asked for.
+    pub(super) partly_run_order: OnceLock<Vec<usize>>,
 }
 
 impl Coverage {
@@ -86,7 +89,14 @@ impl Coverage {
         let arches = kernels.iter().map(|kernel| &kernel.id().arch).dedup().unique();
         let traces =
             arches.map(|arch| (arch.clone(), Trace::of(&kernels, arch.as_ref()))).collect();
-        Self { has_jit: fleet.setups.iter().any(Setup::has_jit), fleet, kernels, vanished, traces }
+        Self {
+            has_jit: fleet.setups.iter().any(Setup::has_jit),
+            fleet,
+            kernels,
+            vanished,
+            traces,
+            partly_run_order: OnceLock::new(),
+        }
     }
 
     /// Finds the kernels that `selector` names. There is one, unless the name is unknown or
@@ -97,10 +107,14 @@ impl Coverage {
             let KernelId { binary, arch, .. } = kernel.id();
             usize::from(!binary.is_unspecified()) + usize::from(arch.is_some())
         };
-        self.kernels
-            .iter()
-            .filter(|kernel| selector.matches(kernel.id()))
-            .min_set_by_key(specificity)
+        let namesakes = self.named(&selector.name).iter();
+        namesakes.filter(|kernel| selector.matches(kernel.id())).min_set_by_key(specificity)
+    }
+
+    /// Returns the kernels of this name, in any binary and arch.
+    pub fn named(&self, name: &str) -> &[KernelCoverage] {
+        let rest = &self.kernels[self.kernels.partition_point(|it| *it.id().name < *name)..];
+        &rest[..rest.partition_point(|it| *it.id().name == *name)]
     }
 
     /// Returns each setup with its finding on a kernel.
@@ -138,7 +152,7 @@ impl Coverage {
 
     /// Returns a vanished kernel's name, with its binary and arch if a kernel of that name remains.
     pub fn title_of_vanished(&self, Vanished { id, .. }: &Vanished) -> String {
-        title(id, self.kernels.binary_search_by(|kernel| kernel.id().name.cmp(&id.name)).is_ok())
+        title(id, !self.named(&id.name).is_empty())
     }
 
     /// Returns the sibling that ran in place of a kernel whose verdict is `never`.

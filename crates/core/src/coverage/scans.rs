@@ -1,14 +1,15 @@
 //! What the reports of the current builds tell besides their kernel lists: where each kernel is, its
 //! blocks, and what the scans could not see. No verdict depends on it, so it is added after judging.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use itertools::Itertools;
 
-use super::blocks::{self, DeclaredBlocks, Judged};
+use super::blocks::{self, DeclaredBlocks, Judged, KernelBlocks};
 use super::inventory::current_lists;
-use super::{Coverage, Verdict};
+use super::{Coverage, KernelCoverage, Verdict};
 use crate::model::{
     BinaryName, Header, Labels, Layout, ReportId, ReportRef, ScanSummary, TargetScan,
 };
@@ -55,6 +56,27 @@ impl Coverage {
         for (kernel, blocks) in self.kernels.iter_mut().zip(united) {
             kernel.blocks = blocks;
         }
+        self.partly_run_order.take();
+    }
+
+    /// Returns the major kernels that ran in part: the team's own first, and then those with the
+    /// most vector work left. Copies of one kernel are listed once.
+    pub fn partly_run_kernels(&self) -> impl Iterator<Item = (&KernelCoverage, &KernelBlocks)> {
+        let order = self.partly_run_order.get_or_init(|| {
+            let major = self.kernels.iter().enumerate().filter(|(_, kernel)| kernel.is_major());
+            let found =
+                major.filter_map(|(index, it)| Some((index, it, &it.partly_run()?.builds[0])));
+            let sorted = found.sorted_by_cached_key(|(_, kernel, best)| {
+                let missed = (best.missed_vector_blocks(), best.total() - best.executed.len());
+                (kernel.kernel().location.is_external, Reverse(missed))
+            });
+            sorted
+                .unique_by(|(_, kernel, best)| (kernel.entry.name, best.summary().fingerprint))
+                .map(|(index, ..)| index)
+                .collect()
+        });
+        let kernels = order.iter().map(|index| &self.kernels[*index]);
+        kernels.filter_map(|kernel| Some((kernel, kernel.blocks.as_ref()?)))
     }
 
     /// Returns the reports of the current lists. A scan from after `selection` counts only for the

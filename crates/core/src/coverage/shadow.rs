@@ -55,7 +55,10 @@ impl<'a> Family<'a> {
         let ran_instead = |(_, sibling): &(usize, &KernelCoverage)| {
             // What ran before a change did not run in place of today's code.
             !(judged.is_older_code() && sibling.is_older_code())
-                && sibling.picked_on.iter().any(|setup| judged.unreached_on.contains(setup))
+                && sibling
+                    .picked_on
+                    .iter()
+                    .any(|setup| judged.unreached_on.binary_search(setup).is_ok())
         };
         let executed = self.executed.iter().map(|index| (*index, &self.kernels[*index]));
         let instead = executed.filter(ran_instead).collect_vec();

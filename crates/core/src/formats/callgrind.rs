@@ -23,10 +23,10 @@ pub(super) fn read(input: &mut dyn BufRead) -> Result<Part, ReadError> {
         let total = totals.entry((cost.function.clone(), cost.object.clone())).or_default();
         *total = total.saturating_add(cost.count);
     })?;
-    let images = BTreeSet::from_iter(totals.keys().map(|(_, object)| object.to_string()));
+    let images = BTreeSet::from_iter(totals.keys().map(|(_, object)| object));
     let mut histogram = Histogram {
         tool: Some("callgrind".to_owned()),
-        images: images.into_iter().collect(),
+        images: images.into_iter().map(|image| image.to_string()).collect(),
         total: Some(totals.values().fold(0, |sum, count| sum.saturating_add(*count))),
         ..Histogram::default()
     };

@@ -7,12 +7,25 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use super::console::{self, Console};
 use super::xml::{Element, Xml};
 use super::{
-    Part, ReadError, boost, callgrind, catch2, check, cppunit, ctest, ctrf, doctest, gtest, json,
-    junit, lit, native, nunit, sde, trx, xunit,
+    Part, ReadError, boost, budget, callgrind, catch2, census, check, cppunit, ctest, ctrf,
+    doctest, gtest, json, junit, lit, native, nunit, sde, trx, xunit,
 };
 use crate::model::limits;
 
 const CHUNK_BYTES: usize = 1 << 16;
+/// How much of a file decides its syntax.
+const HEAD_BYTES: usize = 4096;
+
+/// Like [`read`], but does not copy a JSON document.
+pub fn read_bytes(bytes: &[u8]) -> Result<Part, ReadError> {
+    let text = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
+    if let Some(Syntax::Json) = Syntax::detect(&text[..text.len().min(HEAD_BYTES)])
+        && let Ok(text) = str::from_utf8(text)
+    {
+        return read_json(text);
+    }
+    read(bytes)
+}
 
 /// Reads a file of any format. All but JSON documents are streamed.
 pub fn read(input: impl Read) -> Result<Part, ReadError> {
@@ -21,9 +34,10 @@ pub fn read(input: impl Read) -> Result<Part, ReadError> {
         .bom_override(true)
         .strip_bom(true)
         .build(input);
-    let mut input = BufReader::with_capacity(CHUNK_BYTES, decoder);
+    budget::settle();
+    let mut input = BufReader::with_capacity(CHUNK_BYTES, budget::Checked(decoder));
     let mut head = Vec::new();
-    input.by_ref().take(4096).read_to_end(&mut head)?;
+    input.by_ref().take(HEAD_BYTES as u64).read_to_end(&mut head)?;
     let syntax = Syntax::detect(&head);
     let mut input = Cursor::new(head).chain(input);
     match syntax {
@@ -211,6 +225,7 @@ fn read_root(
 }
 
 fn read_json(text: &str) -> Result<Part, ReadError> {
+    budget::check_room_for(census::take(text)?).map_err(ReadError::new)?;
     let text = &json::with_non_finite_quoted(text);
     let keys = json::Keys::parse(text)?;
     if keys.has("__version__") {

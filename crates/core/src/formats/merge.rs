@@ -27,6 +27,9 @@ pub fn merge(stated: PartialEnvelope, mut parts: Vec<(String, Part)>) -> Result<
         merged.contents.append(part.contents);
     }
     limits::check(merged.contents.results.len(), limits::MAX_RESULTS, "results")?;
+    limits::check(merged.contents.tests.len(), limits::MAX_RESULTS, "tests")?;
+    limits::check(merged.contents.kernels.len(), limits::MAX_KERNELS, "kernels")?;
+    limits::check(merged.contents.histograms.len(), limits::MAX_HISTOGRAMS, "histograms")?;
     merged.contents.scans = distinct_scans(merged.contents.scans);
     limits::check(merged.contents.scans.len(), limits::MAX_SCANS, "scans")?;
     merged.contents.leaks = merged.contents.leaks.into_iter().unique_by(Leak::id).collect();

@@ -4,8 +4,10 @@
 
 mod benchdnn;
 mod boost;
+pub mod budget;
 pub mod callgrind;
 mod catch2;
+mod census;
 mod check;
 mod checkasm;
 mod console;
@@ -46,7 +48,7 @@ mod xml;
 mod xunit;
 
 pub use decompress::{DecompressError, decompress, is_compressed};
-pub use detect::read;
+pub use detect::{read, read_bytes};
 pub use error::ReadError;
 pub use json::parse as parse_json;
 pub use merge::merge;

@@ -1,5 +1,6 @@
 //! The output of every reader: one file's share of a report.
 
+use super::budget;
 use crate::model::limits::{self, excerpt};
 use crate::model::{Contents, Outcome, PartialEnvelope, Status, TestResult, Value};
 use crate::text::plural;
@@ -35,6 +36,7 @@ impl Part {
             self.warn("some observed values are truncated; a test can state a whole one in the property `observed`");
         }
         self.contents.results.push(result);
+        budget::settle();
         Ok(())
     }
 
@@ -116,7 +118,9 @@ impl Part {
     }
 }
 
+/// Also checks the budget, since a name may repeat a long prefix that the file has only once.
 pub(super) fn check_name(name: &str) -> Result<(), String> {
+    budget::check()?;
     if name.trim().is_empty() {
         return Err("the name is empty".to_owned());
     }

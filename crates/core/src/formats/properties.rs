@@ -2,7 +2,7 @@
 
 use super::{check_name, values};
 use crate::isa::FeatureSet;
-use crate::model::limits::excerpt;
+use crate::model::limits::{self, excerpt};
 use crate::model::{Data, ElementType, TestResult, Value, Values};
 
 /// Adds the known properties to `result`. They override values that were parsed from its message.
@@ -21,11 +21,16 @@ pub fn apply<'a>(
             // Suites also use this name for other purposes, as in `type=unit`.
             ty = Some(text);
         } else if is("requires") {
-            let features = FeatureSet::named(names(text));
-            result.detail.get_or_insert_default().requires.extend(features.iter().cloned());
+            limits::check(text.len(), limits::MAX_NAME_BYTES, "bytes in `requires`")?;
+            let requires = &mut result.detail.get_or_insert_default().requires;
+            requires.extend(FeatureSet::named(names(text)).iter().cloned());
+            limits::check(requires.len(), limits::MAX_FEATURES, "features")?;
         } else if is("kernels") {
-            names(text).try_for_each(check_name)?;
-            result.detail.get_or_insert_default().kernels.extend(names(text).map(str::to_owned));
+            let kernels = &mut result.detail.get_or_insert_default().kernels;
+            for name in names(text) {
+                check_name(name)?;
+                kernels.push(name.to_owned());
+            }
         }
     }
     if observed.is_none() && expected.is_none() {

@@ -4,7 +4,7 @@
 use std::collections::HashMap;
 
 use super::xml::{Element, Xml};
-use super::{Part, ReadError, text, values};
+use super::{Part, ReadError, budget, text, values};
 use crate::model::{Status, TestResult};
 
 /// Reads with `read`, which keeps the name of the running test in its last argument. If the XML
@@ -75,7 +75,8 @@ impl Sections {
     }
 
     fn read(&mut self, section: &Element, index: usize, judge: Judge) {
-        for child in &section.children {
+        // Once the budget is exceeded, adding the results fails.
+        for child in section.children.iter().take_while(|_| budget::check().is_ok()) {
             if ["section", "subcase"].contains(&child.name()) {
                 let name = format!("{}/{}", self.rows[index].name, child.get("name").trim());
                 let inner = *self.by_name.entry(name).or_insert_with_key(|name| {

@@ -15,6 +15,7 @@ use crate::model::limits::{self, excerpt};
 
 /// The limit on the size of an element that is loaded as a tree.
 const MAX_DESCENDANTS: usize = 1 << 20;
+const MAX_ATTRIBUTES: usize = 10_000;
 
 #[derive(Debug, Default)]
 pub struct Element {
@@ -226,6 +227,7 @@ fn parse_start_tag(start: &BytesStart) -> Result<Element, String> {
             // Test output holds characters that XML forbids, such as `&#0;`.
             Err(_) => attribute.value.as_ref().into(),
         };
+        limits::check(attributes.len() + 1, MAX_ATTRIBUTES, "attributes")?;
         attributes.push([append(attribute.key.into_inner()), append(&value)]);
     }
     Ok(Element { head, name_length, attributes, ..Element::default() })

@@ -4,6 +4,7 @@ use jiff::Timestamp;
 use roaring::RoaringBitmap;
 
 use super::{Condition, Glob, Kernel, KernelId, KernelSelector, Labels, LeakId, OrderKey, Value};
+use crate::text::plural;
 
 /// An issue in a tracker, and the failures that it accounts for.
 #[derive(Clone, Debug, Default)]
@@ -87,6 +88,28 @@ impl KnownIssue {
 
     pub fn is_about_leak(&self, leak: &LeakId) -> bool {
         !self.leaks.is_empty() && self.leaks.contains(&leak.lasting())
+    }
+
+    /// Whether this is a later issue about the same problem, which takes over from a closed one.
+    pub fn replaces(&self, closed: &Self) -> bool {
+        closed.is_closed
+            && self.id > closed.id
+            && (&self.tests, &self.kernel, &self.leaks, &self.when)
+                == (&closed.tests, &closed.kernel, &closed.leaks, &closed.when)
+    }
+
+    /// Says what the issue is about, such as `2 tests where os=linux`.
+    pub fn describe_scope(&self) -> String {
+        let subject = match (&self.kernel, &self.tests[..]) {
+            (Some(kernel), _) => format!("the kernel {}", kernel.name),
+            (None, []) => plural(self.leaks.len(), "leak"),
+            (None, [test]) => test.to_string(),
+            (None, tests) => plural(tests.len(), "test"),
+        };
+        match &self.when {
+            Some(when) => format!("{subject} where {when}"),
+            None => subject,
+        }
     }
 
     /// Whether this issue has recorded every value that `other` has.

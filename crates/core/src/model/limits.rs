@@ -4,8 +4,13 @@ use std::borrow::Cow;
 
 /// The size of an upload, before and after decompression.
 pub const MAX_UPLOAD_BYTES: usize = 256 << 20;
+/// The memory that the server may take to read an upload, apart from its text.
+pub const MAX_READING_BYTES: usize = 640 << 20;
 pub const MAX_PARTS: usize = 10_000;
+/// The number of results in one report, and likewise of listed tests.
 pub const MAX_RESULTS: usize = 5_000_000;
+pub const MAX_KERNELS: usize = 500_000;
+pub const MAX_HISTOGRAMS: usize = 500_000;
 /// The length of a test's or kernel's name. Parameters and C++ templates make these long.
 pub const MAX_NAME_BYTES: usize = 64 << 10;
 /// The length of a commit, branch, run or key. These are indexed.
@@ -64,4 +69,10 @@ pub fn shorten_start(text: &str, max_chars: usize) -> Cow<'_, str> {
 /// Refuses an `amount` of `what` that is over `limit`.
 pub fn check(amount: usize, limit: usize, what: &str) -> Result<(), String> {
     if amount > limit { Err(format!("over the limit of {limit} {what}")) } else { Ok(()) }
+}
+
+/// Refuses a commit, branch, run or key that a database could not index. The error continues a sentence.
+pub fn check_identifier(text: &str) -> Result<(), String> {
+    check(text.len(), MAX_IDENTIFIER_BYTES, "bytes").map_err(|why| format!("is {why}"))?;
+    if text.contains('\0') { Err("holds a NUL character".to_owned()) } else { Ok(()) }
 }

@@ -196,11 +196,7 @@ impl PartialEnvelope {
         for (name, text) in
             identifiers.chain(self.ancestors.iter().map(|commit| ("ancestors", commit)))
         {
-            limits::check(text.len(), limits::MAX_IDENTIFIER_BYTES, "bytes")
-                .map_err(|why| error_at(name, why))?;
-            if text.contains('\0') {
-                return Err(format!("`{name}` holds a NUL character"));
-            }
+            limits::check_identifier(text).map_err(|why| format!("`{name}` {why}"))?;
         }
         for (name, map) in [("labels", labels), ("facts", &machine.facts)] {
             limits::check(map.len(), limits::MAX_LABELS, "entries")

@@ -10,6 +10,9 @@ pub struct Project {
     pub id: ProjectId,
     pub name: String,
     pub revision: Revision,
+    /// Rises with every write, except the uploads to other branches and to pull requests that leave
+    /// the default branch as it was.
+    pub default_version: i64,
     pub settings: Settings,
     /// The settings as they were written.
     pub settings_text: String,

@@ -16,8 +16,9 @@ use crate::summary::matrix::Matrix;
 use crate::text::markdown::{self, code};
 use crate::text::plural;
 use crate::triage::Annotated;
-use crate::triage::explain::{Cause, Explanations};
+use crate::triage::explain::{Cause, Explanations, Rival};
 use crate::triage::first_failure::Onset;
+use crate::triage::machine_flakes::MachineFlake;
 use crate::triage::rows::split_suite;
 use crate::triage::suspects::{Suspect, SuspectSummary};
 
@@ -31,6 +32,9 @@ const MAX_TABLE_TESTS: usize = 4;
 /// The number of changes that the first paragraph lists. It has to fit in a link.
 const MAX_CHANGES: usize = 8;
 const MAX_SUSPECTS: usize = 8;
+const MAX_RIVALS: usize = 3;
+/// The number of a flake's runs that get a row.
+const MAX_FLAKE_RUNS: usize = 12;
 
 pub struct Draft {
     pub title: String,
@@ -46,6 +50,8 @@ pub struct DraftInputs<'a> {
     pub tests: &'a [NameId],
     pub when: Option<&'a Condition>,
     pub onset: Option<Onset<'a>>,
+    /// The machine flakes of the tests that fail under the condition.
+    pub flakes: &'a [&'a MachineFlake<'a>],
     /// The suspects of the first test.
     pub suspects: &'a SuspectSummary,
     /// The output of one failing attempt.
@@ -67,28 +73,32 @@ impl Draft {
             [name] => (shorten(split_suite(name).1, 120).into_owned(), code(name)),
             _ => (plural(names.len(), "test"), plural(names.len(), "test")),
         };
+        let is_flaky = is_flaky(inputs.flakes, &problem_attempts);
         let at_commit = selection
             .newest()
+            .filter(|_| !is_flaky)
             .map(|newest| format!(" at {}", code(newest.envelope.commit.as_str())))
             .unwrap_or_default();
-        let since = inputs.onset.and_then(|onset| describe_onset(selection, onset));
+        let since =
+            inputs.onset.filter(|_| !is_flaky).and_then(|onset| describe_onset(selection, onset));
         let where_clause =
             when.map(|when| format!(", where {}", code(&when.to_string()))).unwrap_or_default();
 
-        let mut sections = vec![
-            format!(
-                "{quoted_subject} {symptom}{at_commit}{where_clause}.{}",
-                since.unwrap_or_default()
-            ),
-            results_table(selection, tests),
-        ];
+        let mut sections = vec![format!(
+            "{quoted_subject} {symptom}{at_commit}{where_clause}.{}",
+            since.unwrap_or_default()
+        )];
+        sections.extend(
+            inputs.flakes.first().into_iter().flat_map(|flake| flake_sections(selection, flake)),
+        );
+        sections.push(results_table(selection, tests));
         for (name, test) in names.iter().zip(tests).take(MAX_TABLE_TESTS) {
             sections.extend(values_section(name, &Groups::of(selection, *test)));
         }
         let explanations = tests.iter().filter_map(|test| inputs.explanations.get(test));
         let causes: Vec<_> = explanations
             .flat_map(|explanation| &explanation.causes)
-            .filter(|cause| when.is_none_or(|when| *when == cause.when))
+            .filter(|cause| !is_flaky && when.is_none_or(|when| *when == cause.when))
             .unique_by(|cause| &cause.when)
             .collect();
         sections.extend(
@@ -100,8 +110,10 @@ impl Draft {
         sections.extend(describe_suspects(inputs.suspects));
         sections.push(format!("Details: {}", markdown::link(link)));
 
-        let explained = (!causes.is_empty())
-            .then(|| Condition::any(causes.iter().map(|cause| cause.when.clone()).collect()));
+        let conditions = causes.iter().map(|cause| &cause.when);
+        let conditions = conditions.chain(inputs.flakes.iter().map(|flake| &flake.cause.when));
+        let conditions = conditions.unique().cloned().collect_vec();
+        let explained = (!conditions.is_empty()).then(|| Condition::any(conditions));
         let xfail = Xfail::new(when.or(explained.as_ref()), &selection.settings.lit_names);
         let is_lit = !selection.settings.lit_names.is_empty()
             || names.iter().all(|name| name.contains(" :: ") || name.ends_with(".test"));
@@ -207,6 +219,13 @@ impl Draft {
         Self { title: shorten(title, MAX_TITLE_CHARACTERS).into_owned(), sections, xfail: None }
     }
 
+    /// Mentions the closed issues about the same problem, just after the first paragraph.
+    pub fn cite(&mut self, closed_urls: &[&str]) {
+        if !closed_urls.is_empty() {
+            self.sections.insert(self.sections.len().min(1), citation(closed_urls));
+        }
+    }
+
     pub fn body(&self) -> String {
         self.body_within(MAX_BODY_CHARACTERS, str::len)
     }
@@ -238,9 +257,45 @@ impl Draft {
     }
 }
 
+pub fn citation(closed_urls: &[&str]) -> String {
+    let links = closed_urls.iter().map(|url| markdown::link(url)).join(", ");
+    format!("This was reported before, and closed: {links}")
+}
+
+/// Whether the flakes are the whole problem.
+fn is_flaky(flakes: &[&MachineFlake], problem_attempts: &[Attempt]) -> bool {
+    let by_test = flakes.iter().into_group_map_by(|flake| flake.test);
+    let is_explained = |attempt: &Attempt| {
+        by_test.get(&attempt.test()).into_iter().flatten().any(|flake| flake.explains(*attempt))
+    };
+    !flakes.is_empty() && problem_attempts.iter().all(is_explained)
+}
+
+/// Describes a flake with its rivals, and lists its last runs.
+fn flake_sections(selection: &Annotated, flake: &MachineFlake) -> [String; 2] {
+    let summary = format!(
+        "In its recent runs on {}, {} {}.",
+        code(&flake.target.to_string()),
+        code(selection.names.name(flake.test)),
+        code(&flake.pattern.describe())
+    );
+    let rivals = flake.cause.rivals.iter().take(MAX_RIVALS).map(describe_rival);
+    let rows = flake.results().tail(MAX_FLAKE_RUNS).map(|(past, side)| {
+        let envelope = past.report.envelope();
+        vec![
+            code(envelope.commit.short()),
+            code(&describe_machine(envelope)),
+            if side == Side::Failing { "fail" } else { "pass" }.to_owned(),
+            envelope.url.as_deref().map(markdown::link).unwrap_or_default(),
+        ]
+    });
+    let header = ["commit", "machine", "result", "job"].map(String::from).to_vec();
+    [[summary].into_iter().chain(rivals).join(" "), markdown::table(header, rows)]
+}
+
 /// Describes what the tests do wrong, such as `fails on 3 of 7 targets`.
 fn describe_symptom(
-    &DraftInputs { selection, tests, .. }: &DraftInputs,
+    &DraftInputs { selection, tests, flakes, .. }: &DraftInputs,
     problem_attempts: &[Attempt],
 ) -> String {
     let ran = tests
@@ -250,6 +305,9 @@ fn describe_symptom(
     let ran_on = plural(targets(ran).len(), "target");
     let affected = targets(problem_attempts.iter().copied()).len();
     let verb = |one, several| if tests.len() == 1 { one } else { several };
+    if is_flaky(flakes, problem_attempts) {
+        return format!("{} on some machines", verb("fails", "fail"));
+    }
     match problem_attempts.iter().map(|attempt| attempt.status().side()).min().flatten() {
         Some(Side::Failing) => format!("{} on {affected} of {ran_on}", verb("fails", "fail")),
         Some(Side::Passing) => {
@@ -282,17 +340,19 @@ fn describe_onset(selection: &Annotated, onset: Onset) -> Option<String> {
     is_older.then(|| format!("{first}."))
 }
 
+fn describe_rival(rival: &Rival) -> String {
+    format!(
+        "{} fits as well; {} would decide.",
+        code(&rival.when.to_string()),
+        code(&rival.deciding_run())
+    )
+}
+
 fn describe_cause(cause: &Cause, is_named_already: bool) -> Option<String> {
-    let rivals = cause.rivals.iter().map(|rival| {
-        format!(
-            "{} fits as well; {} would decide.",
-            code(&rival.when.to_string()),
-            code(&rival.deciding_run())
-        )
-    });
+    let rivals = cause.rivals.iter().take(MAX_RIVALS).map(describe_rival);
     let name =
         (!is_named_already).then(|| format!("One cause is {}.", code(&cause.when.to_string())));
-    Some(name.into_iter().chain(rivals.take(3)).join(" ")).filter(|text| !text.is_empty())
+    Some(name.into_iter().chain(rivals).join(" ")).filter(|text| !text.is_empty())
 }
 
 fn describe_suspects(suspects: &SuspectSummary) -> Option<String> {

@@ -2,6 +2,7 @@
 
 use itertools::Itertools;
 
+use crate::results::divergence::letter;
 use crate::summary::matrix::{Cell, Column, Matrix};
 use crate::text::markdown::{self, code};
 use crate::triage::rows::Row;
@@ -19,10 +20,15 @@ pub fn markdown(matrix: &Matrix, rows: &[Row]) -> String {
 }
 
 pub fn markdown_cell(cell: &Cell) -> String {
-    match cell.value(MAX_MARKDOWN_LANES) {
-        Some((letter, value)) => format!("{} {letter} {}", cell.describe(), code(&value)),
-        None => cell.describe(),
-    }
+    let values = cell.values.iter().map(|(number, value)| {
+        format!("{} {}", letter(*number), code(&value.preview(MAX_MARKDOWN_LANES)))
+    });
+    [cell.describe()].into_iter().chain(values).join(" ")
+}
+
+fn csv_cell(cell: &Cell) -> String {
+    let values = cell.values.iter().map(|(_, value)| value.preview(usize::MAX));
+    [cell.describe()].into_iter().chain(values).join(" ")
 }
 
 pub fn csv(matrix: &Matrix, rows: &[Row]) -> csv::Result<Vec<u8>> {
@@ -30,10 +36,8 @@ pub fn csv(matrix: &Matrix, rows: &[Row]) -> csv::Result<Vec<u8>> {
     let header = matrix.columns.iter().map(|column| escape_formula(&column_title(matrix, column)));
     writer.write_record(["test".to_owned()].into_iter().chain(header))?;
     for row in rows {
-        let cells = matrix.cells(row.test).into_iter().map(|cell| match cell.value(usize::MAX) {
-            Some((_, value)) => format!("{} {value}", cell.describe()),
-            None => cell.describe(),
-        });
+        let cells = matrix.cells(row.test);
+        let cells = cells.iter().map(csv_cell);
         writer.write_record([escape_formula(matrix.name(row.test))].into_iter().chain(cells))?;
     }
     writer.into_inner().map_err(|error| error.into_error().into())

@@ -29,6 +29,9 @@ pub fn totals(totals: &Totals) -> String {
     if totals.triaged_incidents > 0 {
         parts.push(format!("{} known or expected", plural(totals.triaged_incidents, "incident")));
     }
+    if totals.triaged_kernels > 0 {
+        parts.push(format!("{} known or waived", plural(totals.triaged_kernels, "kernel")));
+    }
     if totals.triaged_leaks > 0 {
         parts.push(format!("{} known or waived", plural(totals.triaged_leaks, "leak")));
     }

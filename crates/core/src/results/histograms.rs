@@ -3,9 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
+use itertools::Itertools;
+
 use crate::model::evidence::{BinaryScope, NegativeEvidence, RawEvidence, SetupKey};
 use crate::model::{Header, Histogram, NameId, Outcome, ReportId};
-use crate::selection::{Attempt, SelectedReport, Selection};
+use crate::selection::{Attempt, Presence, SelectedReport, Selection};
 
 /// The evidence of some of a selection's reports.
 pub type EvidenceByReport = HashMap<ReportId, Arc<RawEvidence>>;
@@ -45,7 +47,12 @@ impl<'a> ReportHistograms<'a> {
                     && SetupKey::of(&header.envelope) == SetupKey::of(&own_header.envelope))
         };
         let mut found = Self::default();
-        for header in selection.headers() {
+        // The reports are sorted by job, and only those of its own can apply.
+        let (reports, job) = (&selection.reports, &own_header.envelope.labels);
+        let from_job = &reports[reports.partition_point(|other| other.envelope().labels < *job)..];
+        let of_job = from_job.iter().take_while(|other| other.envelope().labels == *job);
+        let present = of_job.filter(|other| other.presence != Presence::Absent);
+        for header in present.map(|other| &other.header).unique_by(|header| header.id) {
             if let Some(raw) = evidence.get(&header.id).filter(|raw| applies(header, raw)) {
                 raw.histograms.iter().for_each(|histogram| found.add(header, histogram));
             }

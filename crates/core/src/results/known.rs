@@ -50,7 +50,13 @@ impl KnownIssues {
         self.by_test.get(&test).into_iter().flatten().map(|issue| &self.issues[*issue])
     }
 
-    /// Returns the indices of the issues that cover an attempt at `test`, whose name is `name`.
+    /// Returns each test that issues are about, in order, with the indices of those issues.
+    pub(crate) fn tests(&self) -> impl Iterator<Item = (NameId, &[usize])> {
+        let tests = self.by_test.iter().map(|(test, issues)| (*test, &issues[..]));
+        tests.sorted_by_key(|(test, _)| *test)
+    }
+
+    /// Returns, in order, the indices of the issues that cover an attempt at `test`, whose name is `name`.
     pub(crate) fn covering(
         &self,
         test: NameId,
@@ -73,11 +79,14 @@ pub fn applies(when: Option<&Condition>, report: &SelectedReport) -> bool {
 /// Whether an issue covers the value that an attempt observed. If the issue recorded no values for
 /// the test, because the test had no problem then, it covers any.
 fn covers_value(issue: &KnownIssue, test: &str, attempt: Attempt) -> bool {
-    let is_same = |seen: &Option<Value>| match (seen, attempt.observed()) {
-        (Some(seen), Some(observed)) => {
-            seen == observed || Comparable::new(&[seen, observed]).difference(&[0, 1]).is_none()
-        }
-        (seen, observed) => seen.is_none() && observed.is_none(),
+    let observed = attempt.observed();
+    // Most values are spelt as they were recorded, which is much cheaper to check.
+    let is_spelt_alike = |seen: &Option<Value>| seen.as_ref() == observed;
+    let is_equal = |seen: &Option<Value>| {
+        seen.as_ref().zip(observed).is_some_and(|(seen, observed)| {
+            Comparable::new(&[seen, observed]).difference(&[0, 1]).is_none()
+        })
     };
-    issue.any_value || issue.seen.get(test).is_none_or(|seen| seen.iter().any(is_same))
+    let has_seen = |seen: &Vec<_>| seen.iter().any(is_spelt_alike) || seen.iter().any(is_equal);
+    issue.any_value || issue.seen.get(test).is_none_or(has_seen)
 }

@@ -26,7 +26,8 @@ pub struct Selection {
     /// The reports, in the order of their targets.
     pub reports: Vec<Arc<SelectedReport>>,
     pub settings: Arc<Settings>,
-    /// When the project's newest report started.
+    /// When the project's newest report started. An upload to any branch moves it, so the server keys
+    /// its cache by the ages that rules compare with it. A new such rule needs a place in that key.
     pub now: Timestamp,
     /// Whether these are the default branch's newest runs, and not those of a commit or another
     /// ref.

@@ -28,7 +28,7 @@ pub struct SelectedReport {
     pub(super) part_of: Option<(Arc<Attempts>, Vec<usize>)>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Presence {
     TestJob,
     /// A scan or the like, which gets no column.

@@ -23,7 +23,17 @@ pub struct KernelGap<'a> {
 /// Groups the kernels that have `verdict` into gaps, leaving out minor kernels. Gaps that the same
 /// step closes are adjacent, and the step that reaches most kernels for its cost comes first.
 pub fn gaps(coverage: &Coverage, verdict: Verdict) -> Vec<KernelGap<'_>> {
-    let kernels = coverage.major_kernels().filter(|kernel| kernel.today().verdict == verdict);
+    gaps_among(coverage, verdict, |_| true)
+}
+
+/// Like [`gaps`], for the kernels that `keep` accepts.
+pub fn gaps_among(
+    coverage: &Coverage,
+    verdict: Verdict,
+    keep: impl Fn(&KernelCoverage) -> bool,
+) -> Vec<KernelGap<'_>> {
+    let kernels =
+        coverage.major_kernels().filter(|kernel| kernel.today().verdict == verdict && keep(kernel));
     let mut gaps = Vec::<KernelGap>::new();
     let mut index_of = HashMap::new();
     for (advice, kernels) in advise::for_kernels(coverage, kernels) {

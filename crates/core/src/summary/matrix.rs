@@ -8,7 +8,7 @@ use serde::{Serialize, Serializer};
 
 use crate::coverage::vacuous::VacuousReason;
 use crate::model::{Counts, Labels, Mode, NameId, Outcome, Side, Status, Value, written_as};
-use crate::results::divergence::{Groups, letter};
+use crate::results::divergence::Groups;
 use crate::selection::{Attempt, Presence, SelectedReport};
 use crate::triage::Annotated;
 
@@ -31,8 +31,9 @@ pub struct Cell<'a> {
     pub observed: Option<&'a Value>,
     /// See [`Attempt::other_operand`].
     pub other_operand: Option<&'a Value>,
-    /// The number of the value, if it is worth showing. Equal values in a row have the same number.
-    pub value_number: Option<usize>,
+    /// The different values that are worth showing, each with its number. Equal values in a row have
+    /// the same number.
+    pub values: Vec<(usize, &'a Value)>,
     /// The URLs of the known issues that cover it.
     pub known: Vec<&'a str>,
     /// The reasons why passes in the cell are vacuous.
@@ -101,17 +102,20 @@ impl<'a> Matrix<'a> {
         if cells.iter().any(|cell| cell.observed.is_some()) {
             let groups = Groups::of(self.selection, test);
             let (numbers, diverges) = (groups.value_numbers(), groups.diverges());
-            for cell in cells.iter_mut().filter(|cell| diverges || cell.status.is_failing()) {
-                cell.value_number =
-                    cell.observed.and_then(|observed| numbers.get(observed).copied());
+            let cells = cells.iter_mut().zip(&self.columns);
+            for (cell, column) in cells.filter(|(cell, _)| diverges || cell.status.is_failing()) {
+                let values = column.attempts_with_values(test).filter_map(Attempt::observed);
+                let numbered = values.filter_map(|value| Some((*numbers.get(value)?, value)));
+                cell.values = numbered.sorted_by_key(|(number, _)| *number).collect();
+                cell.values.dedup_by_key(|(number, _)| *number);
             }
         }
         if self.selection.known.about(test).next().is_some() {
-            let problem_attempts = self.selection.problem_attempts(test);
+            let problem_attempts = self.selection.problem_attempts(test).into_iter();
+            let by_report = problem_attempts.into_group_map_by(|attempt| attempt.report.position);
             for (cell, column) in cells.iter_mut().zip(&self.columns) {
-                let in_column = problem_attempts.iter().filter(|attempt| {
-                    column.reports.iter().any(|report| report.position == attempt.report.position)
-                });
+                let in_column =
+                    column.reports.iter().filter_map(|it| by_report.get(&it.position)).flatten();
                 let issues_per_attempt: Vec<_> = in_column
                     .map(|attempt| self.selection.issues_covering(test, *attempt))
                     .collect();
@@ -138,18 +142,13 @@ impl<'a> Column<'a> {
                 .iter()
                 .map(|report| (*report, report.attempts_at(test).map(Attempt::status))),
         );
-        // A crash must not show the value of a pass in the same cell.
-        let side = attempts().map(Attempt::status).min().and_then(Status::side);
-        let with_value = attempts().filter(|attempt| {
-            attempt.side().is_some() && attempt.side() == side && attempt.observed().is_some()
-        });
-        let shown = with_value.min_by_key(|attempt| attempt.status());
+        let shown = self.attempts_with_values(test).min_by_key(|attempt| attempt.status());
         Cell {
             status,
             counts: attempts().map(Attempt::status).collect(),
             observed: shown.and_then(Attempt::observed),
             other_operand: shown.and_then(Attempt::other_operand),
-            value_number: None,
+            values: Vec::new(),
             known: Vec::new(),
             vacuous: attempts()
                 .filter_map(|attempt| selection.vacuous.vacuous_reason(attempt))
@@ -162,6 +161,15 @@ impl<'a> Column<'a> {
                 .all_equal_value()
                 .is_ok_and(|mode| mode == Mode::Emulated),
         }
+    }
+
+    /// Returns those on the cell's worst side, since a crash must not show the value of a pass.
+    fn attempts_with_values(&self, test: NameId) -> impl Iterator<Item = Attempt<'a>> {
+        let attempts = move || self.reports.iter().flat_map(move |report| report.attempts_at(test));
+        let side = attempts().map(Attempt::status).min().and_then(Status::side);
+        attempts().filter(move |attempt| {
+            side.is_some() && attempt.side() == side && attempt.observed().is_some()
+        })
     }
 
     pub fn present(&self) -> impl Iterator<Item = &'a SelectedReport> {
@@ -240,14 +248,15 @@ impl fmt::Display for CellStatus {
 }
 
 impl Cell<'_> {
-    /// Describes the status in a word or two, for text output.
-    pub fn describe(&self) -> String {
-        let vacuous = if self.vacuous.is_empty() { "" } else { " (vacuous)" };
-        format!("{}{vacuous}", self.status)
+    /// Returns the counts by status, such as `2 fail, 2 pass`, if the attempts differ.
+    pub fn mixed(&self) -> Option<String> {
+        (self.counts.iter().count() > 1).then(|| self.counts.to_string())
     }
 
-    /// Returns the value's letter and its first `max_lanes` lanes, if the value is worth showing.
-    pub fn value(&self, max_lanes: usize) -> Option<(String, String)> {
-        Some((letter(self.value_number?), self.observed?.preview(max_lanes)))
+    /// Describes the status in a few words, for text output.
+    pub fn describe(&self) -> String {
+        let mixed = self.mixed().map(|counts| format!(" ({counts})")).unwrap_or_default();
+        let vacuous = if self.vacuous.is_empty() { "" } else { " (vacuous)" };
+        format!("{}{mixed}{vacuous}", self.status)
     }
 }

@@ -4,6 +4,7 @@
 
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
+use std::sync::Arc;
 
 use crate::coverage::{Coverage, KernelState, ReportEvidence, VerdictCounts};
 use crate::model::evidence::{Catalog, Evidence, Rollups, SetupKey};
@@ -45,8 +46,8 @@ impl KernelCounts {
 /// Rolls reports up in memory, as the store does.
 #[derive(Default)]
 pub struct Replay {
-    evidence: BTreeMap<SetupKey, (Header, Evidence)>,
-    catalogs: BTreeMap<Labels, (Header, Catalog)>,
+    evidence: BTreeMap<SetupKey, (Header, Arc<Evidence>)>,
+    catalogs: BTreeMap<Labels, (Header, Arc<Catalog>)>,
 }
 
 impl Replay {
@@ -79,12 +80,17 @@ impl Replay {
 }
 
 /// Merges `new` into a rollup, which keeps the header of the report that started last.
-fn add_to<K: Ord, R>(entry: Entry<K, (Header, R)>, header: &Header, new: R, merge: fn(&mut R, R)) {
+fn add_to<K: Ord, R: Clone>(
+    entry: Entry<K, (Header, Arc<R>)>,
+    header: &Header,
+    new: R,
+    merge: fn(&mut R, R),
+) {
     match entry {
-        Entry::Vacant(entry) => _ = entry.insert((header.clone(), new)),
+        Entry::Vacant(entry) => _ = entry.insert((header.clone(), Arc::new(new))),
         Entry::Occupied(entry) => {
             let (latest, rollup) = entry.into_mut();
-            merge(rollup, new);
+            merge(Arc::make_mut(rollup), new);
             if (header.envelope.started_at, header.id) > (latest.envelope.started_at, latest.id) {
                 *latest = header.clone();
             }

@@ -297,6 +297,9 @@ impl Project {
         });
         let evidence =
             by_setup.into_values().map(|evidence| (header(evidence.latest.report), evidence));
-        Rollups { evidence: evidence.collect(), catalogs: catalogs.collect() }
+        Rollups {
+            evidence: evidence.map(|(header, evidence)| (header, Arc::new(evidence))).collect(),
+            catalogs: catalogs.map(|(header, catalog)| (header, Arc::new(catalog))).collect(),
+        }
     }
 }

@@ -5,6 +5,7 @@ use std::ops::Deref;
 use std::sync::Arc;
 
 use itertools::Itertools;
+use jiff::Timestamp;
 
 use crate::coverage::vacuous::{Group, Vacuous};
 use crate::model::{Condition, Glob, KnownIssue, NameId, Side, Status, Value};
@@ -56,6 +57,14 @@ impl Annotated {
         Self { known: Arc::new(self.known.keeping(keep)), ..self.clone() }
     }
 
+    /// Returns the same reports, as seen when the project's newest report started at `now`.
+    #[must_use]
+    pub fn at(&self, now: Timestamp) -> Self {
+        let mut later = self.clone();
+        later.selection.now = now;
+        later
+    }
+
     pub fn sighting_count(&self) -> usize {
         self.sightings.len()
     }
@@ -88,32 +97,26 @@ impl Annotated {
 
     /// Whether one of the [`Self::problem_attempts`] is expected, or covered by a known issue.
     pub fn is_triaged(&self, test: NameId, attempt: Attempt) -> bool {
-        attempt.status() == Status::Xfail || !self.issues_covering(test, attempt).is_empty()
+        attempt.status() == Status::Xfail
+            || self.known.covering(test, self.names.name(test), attempt).next().is_some()
     }
 
     /// Returns the URLs of the issues that account for all of `attempts`, or none if an attempt is
     /// left uncovered.
     pub fn issues_covering_all(&self, test: NameId, attempts: &[Attempt]) -> Vec<&str> {
-        let issues_per_attempt: Vec<_> =
-            attempts.iter().map(|attempt| self.issues_covering(test, *attempt)).collect();
-        if issues_per_attempt.iter().any(Vec::is_empty) {
+        let covering =
+            |it: &Attempt| self.known.covering(test, self.names.name(test), *it).collect();
+        let per_attempt: Vec<Vec<usize>> = attempts.iter().map(covering).collect();
+        if per_attempt.iter().any(Vec::is_empty) {
             return Vec::new();
         }
-        let covering_any = issues_per_attempt.iter().flatten().copied();
-        let covering_every_attempt: Vec<_> = covering_any
-            .clone()
-            .filter(|issue| {
-                issues_per_attempt
-                    .iter()
-                    .all(|issues| issues.iter().any(|other| other.id == issue.id))
-            })
-            .collect();
-        let issues = if covering_every_attempt.is_empty() {
-            covering_any.collect()
-        } else {
-            covering_every_attempt
-        };
-        issues.into_iter().map(|issue| issue.url.as_str()).unique().collect()
+        let covers_all =
+            |issue: &&usize| per_attempt.iter().all(|it| it.binary_search(issue).is_ok());
+        let mut issues = per_attempt.iter().take(1).flatten().filter(covers_all).collect_vec();
+        if issues.is_empty() {
+            issues = per_attempt.iter().flatten().collect();
+        }
+        issues.into_iter().map(|issue| self.known.issues[*issue].url.as_str()).unique().collect()
     }
 
     /// Returns the values that an issue about `tests` under `when` would record. Both operands of a

@@ -1,13 +1,13 @@
 //! Each target's last runs, under the names that its tests were uploaded with.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use itertools::Itertools;
 
 use super::flake_pattern;
 use super::flake_pattern::FlakyTest;
-use crate::model::{Condition, Header, Labels, NameId, Names, Settings, Statuses};
+use crate::model::{Condition, Header, Labels, NameId, Names, Settings, Side, Statuses};
 use crate::selection::{PastReport, Selection};
 
 /// The number of runs that a target's history keeps.
@@ -87,6 +87,35 @@ impl History {
             names: unfiltered.names.clone(),
             settings: unfiltered.settings.clone(),
         }
+    }
+
+    /// Counts the failures under `when` of those `tests` that are flaky, in the runs before
+    /// `selection`.
+    pub fn earlier_failures(
+        &self,
+        selection: &Selection,
+        tests: &[NameId],
+        when: Option<&Condition>,
+    ) -> usize {
+        let names: HashSet<_> = tests.iter().map(|test| selection.names.name(*test)).collect();
+        let selected: HashSet<_> = selection.present().map(|report| report.header.id).collect();
+        let mut count = 0;
+        for (job, target_history) in &self.targets {
+            let job = Arc::new(job.clone());
+            for flaky in &target_history.flaky_tests {
+                let shown = self.shown_as(&job, target_history, flaky.test);
+                let Some((_, target)) = shown.filter(|(name, _)| names.contains(&**name)) else {
+                    continue;
+                };
+                let failures = target_history.reports().filter(|past| {
+                    !selected.contains(&past.report.header.id)
+                        && past.sides(flaky.test).any(|side| side == Side::Failing)
+                        && when.is_none_or(|when| past.matches(when, &target))
+                });
+                count += failures.count();
+            }
+        }
+        count
     }
 
     /// Returns the name and the target under which a view shows a job's test, or `None` if it is

@@ -1,19 +1,21 @@
 //! Tests with the same cause and the same first failing commit, which get one issue.
 
 use std::cmp::Reverse;
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use itertools::Itertools;
 
-use crate::model::{CommitId, Labels, NameId, Side};
+use crate::model::{CommitId, Labels, NameId, Side, TargetList};
 use crate::results::divergence::targets;
 use crate::selection::Attempt;
 use crate::text::plural;
 use crate::triage::Annotated;
 use crate::triage::explain::{Cause, Explanation, Explanations};
 use crate::triage::first_failure::{FirstFailures, Onset};
+use crate::triage::flake_pattern::FlakePattern;
 use crate::triage::history::History;
+use crate::triage::machine_flakes::{MachineFlake, MachineFlakes};
 use crate::triage::rows::{Row, Standing};
 
 pub struct Incident {
@@ -31,6 +33,70 @@ pub struct Incident {
     /// The fit of the cause to the incident's first test.
     pub fit: CauseFit,
     pub stopped_early: bool,
+    /// Set if the cause was found in a mixed pool's recent runs. The newest of them may have passed.
+    pub flake: Option<FlakeHistory>,
+}
+
+/// The recent runs of an incident's first test.
+pub struct FlakeHistory {
+    pub targets: TargetList,
+    /// What it did on the first of them.
+    pub pattern: Arc<FlakePattern>,
+}
+
+impl Incident {
+    /// Returns an incident of `test` alone for each condition that explains its flakes, unless
+    /// `explanation` already has that cause for a failure on another target.
+    pub fn of_flakes(
+        selection: &Annotated,
+        flakes: &MachineFlakes,
+        test: NameId,
+        explanation: Option<&Explanation>,
+    ) -> Vec<Self> {
+        let mut steady = CauseAttempts::all(selection, test, explanation);
+        steady.retain(|group| !flakes.explain(test, &group.attempts));
+        let is_new = |alike: &Vec<&MachineFlake>| {
+            let mut causes = steady.iter().filter_map(|group| group.cause);
+            causes.all(|cause| cause.when != alike[0].cause.when)
+        };
+        let groups = flakes.by_condition(test).into_iter().filter(is_new);
+        groups.map(|alike| Self::of_alike(selection, &alike)).collect()
+    }
+
+    /// `alike` are flakes of one test with one condition, on different targets.
+    fn of_alike(selection: &Annotated, alike: &[&MachineFlake]) -> Self {
+        let &MachineFlake { test, cause, pattern, .. } = alike[0];
+        let mut attempts = selection.problem_attempts(test);
+        attempts.retain(|attempt| alike.iter().any(|flake| flake.explains(*attempt)));
+        let now = CauseAttempts { cause: None, attempts };
+        let (known, is_triaged) = if now.attempts.is_empty() {
+            let known = alike.iter().map(|flake| flake.known(selection)).collect_vec();
+            let is_triaged = (alike.iter().zip(&known))
+                .all(|(flake, known)| !known.is_empty() || flake.is_expected());
+            (known.into_iter().flatten().unique().filter(|_| is_triaged).collect(), is_triaged)
+        } else {
+            (selection.issues_covering_all(test, &now.attempts), now.is_triaged(selection, test))
+        };
+        let targets = alike.iter().map(|flake| &*flake.target).sorted().dedup().collect_vec();
+        Self {
+            cause: Some(Cause::applied_to(selection, cause.when.clone(), cause.rivals.clone())),
+            tests: vec![test],
+            first_commit: Some(pattern.latest.first_commit.clone()),
+            changed: Arc::default(),
+            known: known.into_iter().map(str::to_owned).collect(),
+            is_triaged,
+            fit: CauseFit {
+                matched: targets.len(),
+                is_about_values: false,
+                ..now.fit(selection, test)
+            },
+            stopped_early: false,
+            flake: Some(FlakeHistory {
+                targets: TargetList::new(&targets),
+                pattern: pattern.clone(),
+            }),
+        }
+    }
 }
 
 /// A measure of how well a cause fits one test, counted in targets.
@@ -92,9 +158,8 @@ impl<'a> CauseAttempts<'a> {
     }
 
     pub fn fit(&self, selection: &Annotated, test: NameId) -> CauseFit {
-        let is_matched = |attempt: &Attempt| {
-            self.attempts.iter().any(|matched| matched.report.position == attempt.report.position)
-        };
+        let matched: BTreeSet<_> = self.attempts.iter().map(|it| it.report.position).collect();
+        let is_matched = |attempt: &Attempt| matched.contains(&attempt.report.position);
         let is_about_values =
             self.attempts.iter().all(|attempt| attempt.side() == Some(Side::Passing));
         let others = || {
@@ -150,9 +215,13 @@ pub fn incidents(
     let (mut incidents, mut position_by_key) = (Vec::<Incident>::new(), HashMap::new());
     let mut first_failures = FirstFailures::new(history);
     let mut changes = HashMap::<_, Arc<[String]>>::new();
+    let flakes = MachineFlakes::new(selection, history);
     for Row { test, .. } in rows.iter().copied().filter(|row| row.standing <= Standing::Failing) {
         let explanation = explanations.get(&test).map(AsRef::as_ref);
         for group in CauseAttempts::all(selection, test, explanation) {
+            if flakes.explain(test, &group.attempts) {
+                continue;
+            }
             let when = group.cause.map(|cause| &cause.when);
             let onset = first_failures.onset(&group.attempts, when);
             let first_commit = onset.and_then(Onset::commit);
@@ -189,6 +258,7 @@ pub fn incidents(
                         fit: group.fit(selection, test),
                         stopped_early: explanation
                             .is_some_and(|explanation| explanation.stopped_early),
+                        flake: None,
                     });
                     incidents.len() - 1
                 });
@@ -197,6 +267,29 @@ pub fn incidents(
     }
     incidents
         .into_iter()
+        .chain(flake_incidents(selection, explanations, &flakes))
         .sorted_by_key(|incident| (incident.is_triaged, Reverse(incident.tests.len())))
         .collect()
+}
+
+/// Gathers the flaky tests that share a condition and known issues.
+fn flake_incidents(
+    selection: &Annotated,
+    explanations: &Explanations,
+    flakes: &MachineFlakes,
+) -> Vec<Incident> {
+    let (mut incidents, mut position_by_key) = (Vec::<Incident>::new(), HashMap::new());
+    for test in flakes.tests() {
+        let explanation = explanations.get(&test).map(AsRef::as_ref);
+        for incident in Incident::of_flakes(selection, flakes, test, explanation) {
+            let when = incident.cause.as_ref().map(|cause| cause.when.clone());
+            let key = (when, incident.known.clone(), incident.is_triaged);
+            let position = *position_by_key.entry(key).or_insert(incidents.len());
+            match incidents.get_mut(position) {
+                Some(earlier) => earlier.tests.push(test),
+                None => incidents.push(incident),
+            }
+        }
+    }
+    incidents
 }

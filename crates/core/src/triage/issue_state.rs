@@ -8,14 +8,12 @@ use roaring::RoaringBitmap;
 
 use super::Annotated;
 use super::history::History;
+use super::issue_attempts::IssueAttempts;
 use super::recovery::{PastFailures, machine_key};
 use crate::coverage::Coverage;
-use crate::model::{
-    Baseline, FailedTests, KnownIssue, Labels, NameId, Outcome, Side, Stage, string_enum,
-};
-use crate::results::divergence::targets;
+use crate::model::{Baseline, FailedTests, KnownIssue, Side, Stage, string_enum};
 use crate::results::known::applies;
-use crate::selection::{Attempt, PastReport};
+use crate::selection::PastReport;
 
 string_enum! {
     pub enum State as "state" {
@@ -51,29 +49,25 @@ impl Annotated {
     pub fn issue_states(&self, history: &History, coverage: Option<&Coverage>) -> IssueStates {
         let issues = &self.known.issues;
         let past_failures = PastFailures::new(self, history);
-        let attempts = (0..issues.len()).map(|issue| self.issue_attempts(issue)).collect_vec();
+        let attempts = IssueAttempts::of_all(self);
         // An issue with a failure of its own is active, whatever the others are.
-        let mut active: BTreeSet<_> = attempts
-            .iter()
-            .positions(|attempts| attempts.problems.iter().any(Vec::is_empty))
-            .collect();
+        let has_own_problem =
+            |index: &usize| attempts[*index].has_problem_beyond(|it| it != *index);
+        let mut active: BTreeSet<_> = (0..issues.len()).filter(has_own_problem).collect();
         let state = |(index, issue): (usize, &KnownIssue)| {
-            let problems = &attempts[index].problems;
+            let attempts = &attempts[index];
             let (is_failing, is_fixed) = match coverage.filter(|_| issue.kernel.is_some()) {
                 Some(coverage) => self.code_status(issue, history, kernel_runs(issue, coverage)),
                 None if !issue.leaks.is_empty() => {
                     self.code_status(issue, history, Some(!self.has_leak_of(issue)))
                 }
-                None if problems
-                    .iter()
-                    .any(|others| others.iter().all(|other| !active.contains(other))) =>
-                {
+                None if attempts.has_problem_beyond(|it| it != index && active.contains(&it)) => {
                     active.insert(index);
                     (true, false)
                 }
                 None => (
-                    !problems.is_empty(),
-                    self.is_fixed(index, &attempts[index], history, &past_failures),
+                    attempts.has_problem(),
+                    self.is_fixed(index, attempts, history, &past_failures),
                 ),
             };
             let state = match (is_fixed, is_failing && issue.is_closed) {
@@ -143,9 +137,8 @@ impl Annotated {
                     .map(|failed| self.passed_since(issue, failed, history, since))
                     .collect_vec();
                 let is_accounted_for = |(failed, passed): (&&FailedTests, &RoaringBitmap)| {
-                    let is_of_other_issue =
-                        |test| attempts.problem_tests.contains(&(&failed.job, test));
-                    (&failed.tests - passed).into_iter().all(is_of_other_issue)
+                    // Where a test still has a problem, another issue accounts for it.
+                    (&failed.tests - passed).is_subset(&attempts.problem_tests_in(&failed.job))
                         && (!failed.is_about_values || attempts.has_compared_values)
                 };
                 passed.iter().any(|passed| !passed.is_empty())
@@ -197,54 +190,13 @@ impl Annotated {
     fn is_old(&self, issue: &KnownIssue) -> bool {
         self.settings.stale_days.passed(issue.recorded_at, self.now)
     }
-
-    fn issue_attempts(&self, issue: usize) -> IssueAttempts<'_> {
-        let (tests, reports) = &self.known.reach[issue];
-        let mut found = IssueAttempts::default();
-        let all_have_results =
-            self.present().all(|report| report.envelope().outcome == Outcome::Complete);
-        for test in tests {
-            let problem_attempts = self.problem_attempts(*test);
-            let is_in_scope = |attempt: &Attempt| reports[attempt.report.position];
-            for attempt in problem_attempts.iter().copied().filter(is_in_scope) {
-                let issues = self.known.covering(*test, self.names.name(*test), attempt);
-                found.problems.push(issues.filter(|other| *other != issue).collect());
-                found
-                    .problem_tests
-                    .insert((&attempt.report.envelope().labels, attempt.stored_test()));
-            }
-            if problem_attempts.iter().any(|attempt| attempt.side() == Some(Side::Passing)) {
-                continue;
-            }
-            let is_true_pass = |attempt: Attempt| {
-                attempt.side() == Some(Side::Passing) && !attempt.report.header.summary.hides_xfail
-            };
-            if self.attempts_at(*test).filter(is_in_scope).any(is_true_pass) {
-                let ran = self.attempts_at(*test).filter(|attempt| attempt.side().is_some());
-                found.has_pass = true;
-                found.has_compared_values |= all_have_results && targets(ran).len() > 1;
-            }
-        }
-        found
-    }
 }
 
 /// Whether today's code of an issue's kernel runs. `None` if there is no such kernel.
 pub(super) fn kernel_runs(issue: &KnownIssue, coverage: &Coverage) -> Option<bool> {
-    let kernels = coverage.kernels.iter().filter(|kernel| issue.is_about_kernel(kernel.kernel()));
+    let namesakes = coverage.named(&issue.kernel.as_ref()?.name).iter();
+    let kernels = namesakes.filter(|kernel| issue.is_about_kernel(kernel.kernel()));
     kernels.map(|kernel| kernel.same_code_ran_in.is_some() || coverage.runs_now(kernel)).min()
-}
-
-/// A summary of the attempts within one issue's scope.
-#[derive(Default)]
-struct IssueAttempts<'a> {
-    /// For each problem attempt, the other issues that cover it.
-    problems: Vec<Vec<usize>>,
-    /// The jobs and the stored names of those attempts.
-    problem_tests: BTreeSet<(&'a Labels, NameId)>,
-    has_pass: bool,
-    /// Whether a test's values agree, and not only because the jobs that differed have no result.
-    has_compared_values: bool,
 }
 
 /// Returns the time of a baseline's commit. Ancestry or a late shard may have moved it since.

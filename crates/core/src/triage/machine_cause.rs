@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::explain::{Cause, Points, Space, separate, separate_within};
+use super::explain::{Cause, Points, Rival, Space, separate, separate_within};
 use super::odds::{FailureCount, fisher};
 use crate::model::Condition;
 
@@ -14,7 +14,7 @@ const SIGNIFICANCE: f64 = 0.01;
 #[derive(Clone)]
 pub struct MachineCause {
     pub when: Condition,
-    pub rivals: Vec<Condition>,
+    pub rivals: Vec<Rival>,
     /// The counts where the condition holds.
     pub failures: usize,
     pub attempts: usize,
@@ -57,7 +57,7 @@ impl MachineCause {
         let when = Condition::any(causes.iter().map(|cause| cause.when.clone()).collect());
         (!causes.is_empty() && is_of_machine(&when)).then(|| Self {
             when,
-            rivals: rivals.map(|rival| rival.when.clone()).filter(is_of_machine).collect(),
+            rivals: rivals.filter(|rival| is_of_machine(&rival.when)).cloned().collect(),
             failures,
             attempts,
         })

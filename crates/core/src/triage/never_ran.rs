@@ -2,12 +2,16 @@
 
 use std::collections::BTreeSet;
 
+use itertools::Itertools;
 use jiff::Timestamp;
 
 use crate::coverage::{Fleet, Setup};
+use crate::model::limits::shorten;
 use crate::model::{NameId, Outcome, ReportRef, Status, string_enum};
 use crate::selection::{Attempt, Presence, SelectedReport, Selection};
 use crate::triage::rows::{Row, Standing};
+
+const MAX_MESSAGE_CHARACTERS: usize = 200;
 
 string_enum! {
     pub enum Reason as "reason" {
@@ -23,6 +27,8 @@ pub struct NeverRan {
     pub reason: Reason,
     /// The requirements that all of its jobs lacked or, if they have none in common, that any did.
     pub missing: Vec<String>,
+    /// Why it was skipped, in its runner's words. See [`Self::attempt_with_message`].
+    pub message: Option<String>,
     /// The last run of the default branch that did execute it.
     pub last_ran: Option<ReportRef>,
     /// The time when it last ran or, if it never has, when it first appeared.
@@ -69,6 +75,7 @@ pub fn never_ran(selection: &Selection, rows: &[Row], fleet: &Fleet) -> Vec<Neve
             test: row.test,
             reason: reason(&attempts),
             missing: missing(&attempts),
+            message: None,
             since: last_ran.map(ReportRef::time).or(first_seen),
             last_ran,
         })
@@ -110,17 +117,38 @@ fn missing(attempts: &[Attempt]) -> Vec<String> {
 }
 
 impl NeverRan {
+    /// Returns the attempt whose message would say more than `reason` and `missing` do. A selection
+    /// holds no messages, so the caller reads that one, and passes it to [`Self::set_message`].
+    pub fn attempt_with_message<'a>(&self, selection: &'a Selection) -> Option<Attempt<'a>> {
+        let is_skipped = matches!(self.reason, Reason::Skipped | Reason::Unsupported);
+        selection.attempts_at(self.test).next().filter(|_| is_skipped && self.missing.is_empty())
+    }
+
+    pub fn set_message(&mut self, message: &str) {
+        let line = message.split_whitespace().take(MAX_MESSAGE_CHARACTERS).join(" ");
+        self.message =
+            (!line.is_empty()).then(|| shorten(&line, MAX_MESSAGE_CHARACTERS).into_owned());
+    }
+
     /// Describes the reason, such as `unsupported everywhere: needs dxil-1-10`.
     pub fn describe(&self) -> String {
-        let reason = match self.reason {
+        Self::describe_all(&[self])
+    }
+
+    /// Describes some tests that have the same `reason` and `missing`.
+    pub fn describe_all(tests: &[&Self]) -> String {
+        let Some(first) = tests.first() else { return String::new() };
+        let reason = match first.reason {
             Reason::NotCollected => "no runner collects it",
             Reason::Unsupported => "unsupported everywhere",
             Reason::Skipped => "skipped everywhere",
             Reason::CompileOnly => "only compiled",
         };
-        match &self.missing[..] {
-            [] => reason.to_owned(),
-            missing => format!("{reason}: needs {}", missing.join(", ")),
+        match (&first.missing[..], tests.iter().map(|test| &test.message).all_equal_value()) {
+            ([], Ok(None)) => reason.to_owned(),
+            ([], Ok(Some(message))) => format!("{reason}: {message}"),
+            ([], Err(_)) => format!("{reason}, with different messages"),
+            (missing, _) => format!("{reason}: needs {}", missing.join(", ")),
         }
     }
 }

@@ -1,6 +1,8 @@
 //! Whether the tests of a known issue have passed since they last failed.
 
+use std::cell::LazyCell;
 use std::collections::{BTreeMap, HashMap};
+use std::rc::Rc;
 use std::sync::Arc;
 
 use itertools::Itertools;
@@ -9,6 +11,7 @@ use roaring::RoaringBitmap;
 use super::Annotated;
 use super::history::{History, TargetHistory};
 use crate::model::{Envelope, KnownIssue, Labels, NameId, Side, digest_json};
+use crate::selection::PastReport;
 
 /// A test that failed on and off has recovered after this many runs without a failure.
 const MIN_PASSES_OF_FLAKE: usize = 10;
@@ -21,6 +24,8 @@ struct FailedTest<'a> {
     target: Arc<Labels>,
     stored_test: NameId,
     history: &'a TargetHistory,
+    /// The [`machine_key`] of each report of `history`, by its position.
+    machines: Rc<HashMap<usize, String>>,
 }
 
 /// The failures of one test on one kind of machine, under an issue's condition.
@@ -45,11 +50,17 @@ impl<'a> PastFailures<'a> {
             let failed = reports
                 .fold(RoaringBitmap::new(), |all, past| all | past.statuses.on(Side::Failing));
             let shared_job = Arc::new(job.clone());
+            let machine = |past: &Arc<PastReport>| {
+                (past.report.position, machine_key(past.report.envelope()))
+            };
+            let machines =
+                LazyCell::new(move || Rc::new(target_history.reports().map(machine).collect()));
             failed.into_iter().filter_map(move |stored_test| {
                 let (name, target) = history.shown_as(&shared_job, target_history, stored_test)?;
                 let test = selection.names.id(&name)?;
                 selection.known.about(test).next()?;
-                Some((test, FailedTest { target, stored_test, history: target_history }))
+                let machines = Rc::clone(&machines);
+                Some((test, FailedTest { target, stored_test, history: target_history, machines }))
             })
         };
         Self(history.targets.iter().flat_map(of_job).into_group_map())
@@ -71,7 +82,7 @@ impl<'a> PastFailures<'a> {
 }
 
 impl FailedTest<'_> {
-    fn results_by_machine(&self, issue: &KnownIssue) -> BTreeMap<String, Vec<RunResult>> {
+    fn results_by_machine(&self, issue: &KnownIssue) -> BTreeMap<&str, Vec<RunResult>> {
         let mut by_machine = BTreeMap::<_, Vec<_>>::new();
         for run in &self.history.runs {
             let mut in_run = BTreeMap::new();
@@ -83,7 +94,9 @@ impl FailedTest<'_> {
                 for side in past.sides(self.stored_test) {
                     let commit_at = header.position.commit.at;
                     let empty = RunResult { commit_at, has_failed: false, has_passed: false };
-                    let result = in_run.entry(machine_key(&header.envelope)).or_insert(empty);
+                    let result = in_run
+                        .entry(self.machines[&past.report.position].as_str())
+                        .or_insert(empty);
                     result.has_failed |= side == Side::Failing;
                     result.has_passed |= side == Side::Passing && !header.summary.hides_xfail;
                 }

@@ -22,12 +22,18 @@ pub fn read_any(mut input: impl BufRead) -> Result<Part> {
     read_dump(&bytes)
 }
 
+/// Like [`read_any`], for a file that is already in memory.
+pub fn read_any_bytes(bytes: &[u8]) -> Result<Part> {
+    if dump::is_dump(bytes) { read_dump(bytes) } else { Ok(formats::read_bytes(bytes)?) }
+}
+
 pub fn read_dump(bytes: &[u8]) -> Result<Part> {
     let (arch, mut records) = dump::parse(bytes)?;
     let mut tally = Tally::new(names::runtime_of(records.clone()), arch);
     for code in &mut records {
         tally.add_unwatched(&code);
         limits::check(tally.method_count(), limits::MAX_METHODS, "methods")
+            .and_then(|()| formats::budget::check())
             .map_err(|why| anyhow!(why))?;
     }
     tally.check_end(bytes, &records);

@@ -27,4 +27,14 @@ impl BlockBar {
         }
         Some(bar)
     }
+
+    /// Rounds down, so that only a kernel whose every block ran has 100.
+    pub fn percent(&self) -> usize {
+        (100 * self.executed).checked_div(self.total).unwrap_or(100)
+    }
+
+    /// Describes the share, as `75%` or `≥ 75%`.
+    pub fn share(&self) -> String {
+        format!("{}{}%", if self.is_lower_bound { "≥ " } else { "" }, self.percent())
+    }
 }

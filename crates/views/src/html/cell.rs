@@ -4,18 +4,22 @@ use std::fmt;
 
 use askama::Template;
 use isacov_core::model::Status;
+use isacov_core::results::divergence::letter;
 use isacov_core::summary::matrix::{Cell, CellStatus};
 use itertools::Itertools;
 
 use crate::site::Link;
 
 const MAX_LANES: usize = 8;
+const MAX_VALUES: usize = 3;
 /// The style sheet has this many tints for values.
 pub(super) const TINTS: usize = 6;
 
 pub struct CellView {
     pub status: CellStatus,
-    pub value: Option<CellValue>,
+    pub values: Vec<CellValue>,
+    /// The number of values that do not fit.
+    pub other_values: usize,
     /// The counts by status, such as `1 fail, 2 pass`, if the attempts differ.
     pub mixed: Option<String>,
     /// Only cells that need attention are links, which keeps the page small and the tab order short.
@@ -37,23 +41,24 @@ pub struct CellValue {
 
 impl From<Cell<'_>> for CellView {
     fn from(cell: Cell) -> Self {
-        let value = cell.value(MAX_LANES).zip(cell.value_number);
+        let values = cell.values.iter().take(MAX_VALUES).map(|(number, value)| CellValue {
+            letter: letter(*number),
+            lanes: value.preview(MAX_LANES).replace(", ", ","),
+            tint: number % TINTS,
+        });
         Self {
             status: cell.status,
             known: cell.known.iter().map(|url| Link::to_issue(url)).collect(),
             vacuous: (!cell.vacuous.is_empty())
                 .then(|| format!("passed, but {}", cell.vacuous.iter().format("; "))),
             is_emulated: cell.is_emulated,
-            is_linked: value.is_some()
+            is_linked: !cell.values.is_empty()
                 || !cell.vacuous.is_empty()
                 || cell.status.is_failing()
                 || cell.status == CellStatus::Worst(Status::Xpass),
-            value: value.map(|((letter, lanes), number)| CellValue {
-                letter,
-                lanes: lanes.replace(", ", ","),
-                tint: number % TINTS,
-            }),
-            mixed: (cell.counts.iter().count() > 1).then(|| cell.counts.to_string()),
+            values: values.collect(),
+            other_values: cell.values.len().saturating_sub(MAX_VALUES),
+            mixed: cell.mixed(),
         }
     }
 }
@@ -74,7 +79,9 @@ impl CellView {
     pub fn classes(&self) -> impl fmt::Display {
         fmt::from_fn(|f| {
             write!(f, "{}", self.status)?;
-            self.value.iter().try_for_each(|value| write!(f, " tint{}", value.tint))?;
+            if let [only] = &self.values[..] {
+                write!(f, " tint{}", only.tint)?;
+            }
             f.write_str(if self.vacuous.is_some() { " vacuous" } else { "" })
         })
     }

@@ -12,15 +12,4 @@ impl Place {
     pub fn of(kernel: &KernelCoverage) -> Option<Self> {
         Some(Self { text: kernel.kernel().place()?, href: kernel.entry.source_link() })
     }
-
-    /// Returns only the line or the address, for a narrow cell. A line is shown only as a link.
-    pub fn short(kernel: &KernelCoverage) -> Option<Self> {
-        let (location, href) = (&kernel.kernel().location, kernel.entry.source_link());
-        let text = match (&href, location.line) {
-            (Some(_), Some(line)) => format!("line {line}"),
-            (Some(_), None) => "source".to_owned(),
-            (None, _) => format!("0x{}", location.address.filter(|_| location.file.is_none())?),
-        };
-        Some(Self { text, href })
-    }
 }

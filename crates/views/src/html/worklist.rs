@@ -17,6 +17,9 @@ pub struct WorklistView<'a> {
     totals: String,
     warnings: Vec<String>,
     sections: Vec<Section<'a>>,
+    has_targets: bool,
+    /// Whether the worklist has lines, although it may show none of them.
+    has_lines: bool,
     has_kernels: bool,
     is_offline: bool,
 }
@@ -32,6 +35,8 @@ struct Section<'a> {
 
 struct ItemLine<'a> {
     count: String,
+    /// The page with just what is counted.
+    href: String,
     subjects: Vec<Link>,
     place: Option<Place>,
     /// How many subjects are not listed.
@@ -44,45 +49,53 @@ struct ItemLine<'a> {
 }
 
 impl<'a> WorklistView<'a> {
-    /// Shows up to `max_lines` in each section.
+    /// Shows `items` of the worklist, up to `max_lines` in each section.
     pub fn new(
         site: &dyn Site,
         worklist: &'a Worklist,
+        items: &[&'a Item],
         warnings: Vec<String>,
         max_lines: usize,
     ) -> Self {
-        let section = |(kind, items)| Section::new(site, kind, items, max_lines);
+        let sections = items.chunk_by(|left, right| left.kind == right.kind);
         Self {
             totals: render::worklist::totals(&worklist.totals),
             warnings,
-            sections: worklist.sections().map(section).collect(),
+            sections: sections.map(|items| Section::new(site, items, max_lines)).collect(),
+            has_targets: worklist.totals.targets > 0,
+            has_lines: !worklist.items.is_empty(),
             has_kernels: worklist.totals.kernels > 0 || worklist.totals.has_jit,
             is_offline: site.is_offline(),
         }
     }
 }
 
+/// Returns the CSS class of a section.
+pub fn tone(kind: Kind) -> &'static str {
+    match kind {
+        Kind::Leak | Kind::NeverExecuted | Kind::Divergent | Kind::Failing => "never",
+        Kind::IgnoredSwitch
+        | Kind::Partial
+        | Kind::Vacuous
+        | Kind::BlocksUnexecuted
+        | Kind::NeverRan
+        | Kind::Flaky
+        | Kind::KnownIssue
+        | Kind::Job => "partial",
+        Kind::Emulated => "emulated",
+        Kind::Unknown => "unknown",
+    }
+}
+
 impl<'a> Section<'a> {
-    fn new(site: &dyn Site, kind: Kind, items: &'a [Item], max_lines: usize) -> Self {
-        let tone = match kind {
-            Kind::Leak | Kind::NeverExecuted | Kind::Divergent | Kind::Failing => "never",
-            Kind::IgnoredSwitch
-            | Kind::Partial
-            | Kind::Vacuous
-            | Kind::BlocksUnexecuted
-            | Kind::NeverRan
-            | Kind::Flaky
-            | Kind::KnownIssue
-            | Kind::Job => "partial",
-            Kind::Emulated => "emulated",
-            Kind::Unknown => "unknown",
-        };
+    fn new(site: &dyn Site, items: &[&'a Item], max_lines: usize) -> Self {
+        let kind = items[0].kind;
         Self {
             title: kind.title(),
-            tone,
+            tone: tone(kind),
             lines: items.iter().take(max_lines).map(|item| ItemLine::new(site, item)).collect(),
             left_out: items.len().saturating_sub(max_lines),
-            href: site.url(PageRef::of_section(kind)),
+            href: site.url(PageRef::Section(kind)),
         }
     }
 }
@@ -103,6 +116,9 @@ impl<'a> ItemLine<'a> {
             (Subject::Tests(tests), Kind::Divergent | Kind::Failing) => {
                 tests.first().map(|test| DraftRef::Incident(test, item.when.as_ref()))
             }
+            (Subject::Tests(tests), Kind::Flaky) if item.when.is_some() => {
+                tests.first().map(|test| DraftRef::Incident(test, item.when.as_ref()))
+            }
             (Subject::Leaks { first, .. }, _) if item.count == 1 => Some(DraftRef::Leak(first)),
             (Subject::Leaks { first, .. }, _) => Some(DraftRef::Leaks(&first.binary)),
             _ => None,
@@ -115,6 +131,7 @@ impl<'a> ItemLine<'a> {
         };
         Self {
             count: item.quantity(),
+            href: site.url(PageRef::of_item(item)),
             subjects,
             place,
             others: item.unnamed(),

@@ -11,7 +11,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::cause::CauseFields;
-use super::value::{FormattedValue, Observed};
+use super::value::{FormattedValue, Observed, Room};
 
 #[derive(Serialize, JsonSchema)]
 pub struct DivergenceItem<'a> {
@@ -19,6 +19,9 @@ pub struct DivergenceItem<'a> {
     max_ulp: Option<u64>,
     differences: BTreeSet<Kind>,
     expected: Option<FormattedValue<'a>>,
+    /// The page had no room for all of `expected`. `/values` has it whole.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    expected_shortened: Option<bool>,
     groups: Vec<Group<'a>>,
     /// Targets with an attempt that printed no value, where that could be any of several.
     ungrouped: Vec<&'a Labels>,
@@ -78,8 +81,16 @@ impl<'a> DivergenceItem<'a> {
             max_ulp: difference.max_ulp,
             differences: difference.kinds,
             expected: groups.expected.map(FormattedValue::from),
+            expected_shortened: None,
             groups: groups.groups.iter().map(Group::from).collect(),
             ungrouped: targets(groups.ungrouped.iter().copied()),
         }
+    }
+
+    /// Shortens the values for which there is no room.
+    pub fn fit(&mut self, room: &mut Room) {
+        self.groups.iter_mut().for_each(|group| group.observed.fit(room));
+        self.expected_shortened =
+            self.expected.as_mut().is_some_and(|value| value.fit(room)).then_some(true);
     }
 }

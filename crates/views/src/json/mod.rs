@@ -19,5 +19,5 @@ pub use kernel::{FeatureItem, KernelItem};
 pub use leak::LeakItem;
 pub use location::ScanItem;
 pub use method::MethodItem;
-pub use value::Observed;
+pub use value::{FormattedValue, Observed, Room};
 pub use worklist::WorklistItem;

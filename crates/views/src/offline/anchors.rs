@@ -5,6 +5,7 @@ use std::collections::{HashMap, HashSet};
 
 use isacov_core::model::{Kernel, NameId, string_enum};
 use isacov_core::summary::standalone::Analysis;
+use isacov_core::summary::worklist::Subject;
 
 use crate::filter::KernelFilter;
 use crate::site::{DraftRef, PageRef, Site};
@@ -29,7 +30,7 @@ string_enum! {
 /// A page that the file has only if something links to it, and there is room.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub enum Detail {
-    Kernels(KernelFilter),
+    Kernels(Box<KernelFilter>),
     /// An index into the coverage.
     Kernel(usize),
     Test(NameId),
@@ -81,15 +82,26 @@ impl Site for Anchors<'_> {
             {
                 return tab(Tab::Kernels);
             }
-            PageRef::Kernels(filter) => Some(Detail::Kernels(filter)),
+            PageRef::Kernels(filter) => Some(Detail::Kernels(filter.into())),
             PageRef::Kernel(kernel) | PageRef::Blocks(kernel) => self.kernel(kernel),
             PageRef::Test(name) => self.analysis.selection.test(name).map(Detail::Test),
-            PageRef::Tests(_) | PageRef::NeverRan | PageRef::Flakes => return tab(Tab::Tests),
+            PageRef::VanishedKernels => return tab(Tab::Kernels),
+            PageRef::Line(item) => match item.subject {
+                Subject::Tests(_) => None,
+                Subject::Leaks { .. } => return tab(Tab::Leaks),
+                _ => {
+                    let members = Some(item.members.clone());
+                    Some(Detail::Kernels(
+                        KernelFilter { members, ..KernelFilter::default() }.into(),
+                    ))
+                }
+            },
             PageRef::Leaks(_) => return tab(Tab::Leaks),
             PageRef::Fleet | PageRef::Reports(_) | PageRef::Report(_) => return tab(Tab::Files),
-            PageRef::Methods(_) | PageRef::TestsWhere(_) | PageRef::Issues | PageRef::Issue(_) => {
-                None
-            }
+            PageRef::Methods(_)
+            | PageRef::TestsWhere(_)
+            | PageRef::Section(_)
+            | PageRef::Issue(_) => None,
         };
         match detail {
             Some(detail) => format!("#{}", self.index_of(detail)),

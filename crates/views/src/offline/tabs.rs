@@ -15,12 +15,14 @@ use super::fit::Fitted;
 use crate::filter::KernelFilter;
 use crate::html::cell::CellView;
 use crate::html::comparison::{ChangeTable, ComparisonHeading};
-use crate::html::kernels::{Families, JitTable, KernelSummary, MethodTable, StateCounts};
+use crate::html::kernels::{
+    Families, JitTable, KernelNotices, KernelSummary, MethodTable, StateCounts,
+};
 use crate::html::leaks::LeakTable;
 use crate::html::worklist::WorklistView;
 use crate::site::{Link, PageRef, Site};
 
-const MAX_GRID_BYTES: usize = 1_800_000;
+const MAX_MAP_BYTES: usize = 1_800_000;
 const MAX_LIST_BYTES: usize = 300_000;
 const MAX_SUMMARY_BYTES: usize = 150_000;
 const MAX_WARNINGS: usize = 5;
@@ -31,8 +33,9 @@ const MAX_METHODS: usize = 500;
 struct KernelsTab {
     counts: Option<StateCounts>,
     jit: Option<(Fitted, Fitted)>,
+    notices: Fitted,
+    map: Fitted,
     summary: Fitted,
-    grid: Fitted,
     /// The number of minor kernels and copies.
     hidden: usize,
 }
@@ -102,8 +105,9 @@ fn worklist(site: &dyn Site, analysis: &Analysis) -> Result<Fitted> {
     let rest = format!("And {}, which the JSON report lists.", plural(left_out, "more warning"));
     warnings.extend((left_out > 0).then_some(rest));
     let longest = analysis.worklist.sections().map(|(_, items)| items.len()).max().unwrap_or(0);
+    let items = analysis.worklist.items.iter().collect_vec();
     Fitted::new("lines of the longest section", longest, MAX_LIST_BYTES, |shown| {
-        WorklistView::new(site, &analysis.worklist, warnings.clone(), shown).render()
+        WorklistView::new(site, &analysis.worklist, &items, warnings.clone(), shown).render()
     })
 }
 
@@ -138,18 +142,17 @@ fn kernels(site: &dyn Site, analysis: &Analysis) -> Result<KernelsTab> {
             Fitted::new("methods", methods.len().min(MAX_METHODS), MAX_SUMMARY_BYTES, list)?;
         Ok((whole("tables of JIT code", table.render()?)?, methods))
     });
-    let (kernels, hidden) = KernelFilter::default().shown(coverage);
-    let families = Families::of(kernels);
+    let filter = KernelFilter::default();
+    let (kernels, hidden) = filter.shown(coverage);
+    let families = Families::of(coverage, &filter, kernels);
     let rows = families.rows.iter().collect_vec();
-    let grid = |shown: usize| families.grid(site, coverage, &rows[..shown]).render();
+    let map = |shown: usize| families.map(site, &rows[..shown]).render();
     Ok(KernelsTab {
         counts: (!coverage.kernels.is_empty()).then(|| StateCounts::new(site, coverage)),
         jit: jit.transpose()?,
-        summary: whole(
-            "summaries",
-            KernelSummary::new(site, coverage, selection, false).render()?,
-        )?,
-        grid: Fitted::new("families", rows.len(), MAX_GRID_BYTES, grid)?,
+        summary: whole("summaries", KernelSummary::new(site, coverage, selection).render()?)?,
+        notices: whole("notices", KernelNotices::new(site, coverage).render()?)?,
+        map: Fitted::new("families", rows.len(), MAX_MAP_BYTES, map)?,
         hidden,
     })
 }

@@ -7,6 +7,8 @@ use itertools::Itertools;
 use crate::web::pages::frame::Link;
 use crate::web::viewing::Viewing;
 
+const MAX_NOTES: usize = 4;
+
 pub struct HeaderRow<'left> {
     pub axis: &'left str,
     /// Each value, and how many columns it spans.
@@ -26,13 +28,7 @@ pub struct Total {
 pub fn axes(viewing: &Viewing) -> Vec<(Link, bool)> {
     let chosen = viewing.params.list("cols");
     let link = |text: &str, cols: String| {
-        let params = [
-            ("cols", cols.as_str()),
-            ("q", viewing.params.text("q")),
-            ("suite", viewing.params.text("suite")),
-            ("standing", viewing.params.text("standing")),
-        ];
-        Link::new(text, viewing.links.to("/matrix", &params))
+        Link::new(text, viewing.unpinned().with("cols", cols).url(&viewing.links.path("/matrix")))
     };
     let toggles = viewing.view.selection.dimension_keys().into_iter().map(|key| {
         let is_chosen = chosen.iter().any(|axis| axis == key);
@@ -74,6 +70,12 @@ pub fn total(viewing: &Viewing, column: &Column) -> Total {
         Ok(only) => viewing.links.report(only.header.id),
         Err(_) => viewing.links.reports_of(&column.labels),
     };
+    let outcomes = column.outcomes().map(|outcome| outcome.to_string());
+    let mut notes = outcomes.chain(modes).chain(absent).chain(older).unique().collect_vec();
+    if notes.len() > MAX_NOTES {
+        let others = notes.drain(MAX_NOTES - 1..).count();
+        notes.push(format!("and {others} more"));
+    }
     Total {
         failing: column
             .counts()
@@ -82,15 +84,7 @@ pub fn total(viewing: &Viewing, column: &Column) -> Total {
             .map(|(_, count)| count)
             .sum(),
         lines: column.counts().iter().map(|(status, count)| format!("{count} {status}")).collect(),
-        notes: column
-            .outcomes()
-            .map(|outcome| outcome.to_string())
-            .chain(modes)
-            .chain(older)
-            .chain(absent)
-            .unique()
-            .take(4)
-            .collect(),
+        notes,
         href,
     }
 }

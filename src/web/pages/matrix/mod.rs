@@ -17,7 +17,7 @@ use isacov_core::triage::rows::{Row, Standing, split_suite};
 use isacov_views::html::cell::{self, CellView};
 use itertools::Itertools;
 
-use super::frame::{Frame, Link, Pager, html};
+use super::frame::{Frame, Link, Pager, active_filters, html};
 use crate::web::Result;
 use crate::web::params::Params;
 use crate::web::viewing::{Format, Viewing};
@@ -39,6 +39,8 @@ struct MatrixPage<'left> {
     /// The parameters that the search form keeps.
     hidden_params: Params,
     axes: Vec<(Link, bool)>,
+    filters: Vec<Link>,
+    has_results: bool,
     warnings: Vec<String>,
     /// A `label_from_name` pattern that would make columns of the ISAs in the tests' names.
     isa_pattern: Option<String>,
@@ -47,8 +49,6 @@ struct MatrixPage<'left> {
     headers: Vec<HeaderRow<'left>>,
     totals: Vec<Total>,
     groups: Vec<Group<'left>>,
-    /// A link from one suite back to all suites.
-    all_suites: Option<String>,
     pager: Pager,
     csv: String,
     legend: Vec<(CellStatus, &'static str)>,
@@ -96,7 +96,8 @@ pub async fn page(mut viewing: Viewing) -> Result<Response> {
     let names = rows.iter().take(MAX_SEARCHED_NAMES).map(|row| matrix.name(row.test));
     let isa_pattern = NamePattern::suggest(names);
 
-    let is_filtered = ["q", "suite", "standing"].iter().any(|name| params.get(name).is_some());
+    let is_filtered = viewing.scope.is_some()
+        || ["q", "tests", "suite", "standing"].iter().any(|name| params.get(name).is_some());
     let overview = if is_filtered || rows.len() <= paging.limit {
         None
     } else {
@@ -119,11 +120,9 @@ pub async fn page(mut viewing: Viewing) -> Result<Response> {
     html(&MatrixPage {
         frame: Frame::of_view(&viewing, "/matrix", "/matrix", "Matrix"),
         params,
-        hidden_params: links
-            .selection
-            .clone()
-            .with("cols", &cols)
-            .with("suite", params.text("suite")),
+        hidden_params: viewing.unpinned().keeping(|name| name != "q" && name != "standing"),
+        filters: active_filters(&viewing, "/matrix", &["suite", "tests"]),
+        has_results: view.selection.present().any(|report| report.counts.total() > 0),
         axes: columns::axes(&viewing),
         warnings: viewing.warnings(),
         isa_pattern,
@@ -133,7 +132,6 @@ pub async fn page(mut viewing: Viewing) -> Result<Response> {
         headers: columns::headers(&matrix),
         totals: matrix.columns.iter().map(|column| columns::total(&viewing, column)).collect(),
         groups: groups(&viewing, &matrix, &page.items, to_suite),
-        all_suites: params.get("suite").map(|_| to_suite("")),
         pager: Pager::new(&viewing, "/matrix", &page, noun),
         csv: viewing.pinned().with("format", Format::Csv).url(&links.path("/matrix")),
         legend: statuses
@@ -190,7 +188,7 @@ fn test_row<'left>(
     let cells = matrix.cells(test).into_iter().map(CellView::from).collect_vec();
     let values = cells
         .iter()
-        .filter_map(|cell| cell.value.as_ref())
+        .flat_map(|cell| &cell.values)
         .sorted()
         .dedup_by(|left, right| left.letter == right.letter);
     let values = values.map(|value| format!("{} {}", value.letter, shorten(&value.lanes, 48)));
@@ -199,17 +197,19 @@ fn test_row<'left>(
         .filter_map(|cell| cell.vacuous.as_ref())
         .unique()
         .map(|why| format!("∅ {why}"));
+    let mut remarks = values.chain(vacuous).collect_vec();
+    let mut known = cells.iter().flat_map(|cell| &cell.known).unique_by(|link| &link.href);
+    let shown_known = known.by_ref().take(MAX_REMARKS).cloned().collect();
+    let is_cut = remarks.len() > MAX_REMARKS
+        || known.next().is_some()
+        || cells.iter().any(|cell| cell.other_values > 0);
+    remarks.truncate(MAX_REMARKS);
+    remarks.extend(is_cut.then(|| "and more, on the test's page".to_owned()));
     TestRow {
         name: split_suite(matrix.name(test)).1,
         href: viewing.links.test(matrix.name(test)),
-        remarks: values.chain(vacuous).take(MAX_REMARKS).collect(),
-        known: cells
-            .iter()
-            .flat_map(|cell| &cell.known)
-            .unique_by(|link| &link.href)
-            .take(MAX_REMARKS)
-            .cloned()
-            .collect(),
+        remarks,
+        known: shown_known,
         cells,
     }
 }

@@ -8,7 +8,7 @@ use itertools::Itertools;
 
 use super::{Build, BuildBlocks, DeclaredBlocks, KernelBlocks};
 use crate::coverage::{Fleet, InventoryEntry, Setup};
-use crate::model::{BlockSet, ReportRef};
+use crate::model::{BlockSet, ContentHash, NameId, ReportRef};
 
 /// What [`unite`] needs to know of a kernel's verdict.
 pub(in crate::coverage) struct Judged<'a> {
@@ -19,6 +19,9 @@ pub(in crate::coverage) struct Judged<'a> {
     pub never_ran: bool,
 }
 
+/// What any setup has executed, by a kernel's name and fingerprint.
+type Hits = HashMap<(NameId, ContentHash), BlockSet>;
+
 /// Returns the blocks of each kernel that has a current table.
 pub(in crate::coverage) fn unite<'a>(
     fleet: &Fleet,
@@ -26,6 +29,10 @@ pub(in crate::coverage) fn unite<'a>(
     kernels: impl Iterator<Item = Judged<'a>>,
 ) -> Vec<Option<KernelBlocks>> {
     let builds = Build::all(fleet, declared);
+    let mut hits = Hits::new();
+    for (code, executed) in fleet.setups.iter().flat_map(|setup| setup.evidence.blocks.iter()) {
+        hits.entry(code).or_default().add_all(executed);
+    }
     // Whether a setup's traces are complete depends only on the binary.
     let mut traces = HashMap::new();
     let mut blocks_of = |kernel: Judged<'a>| {
@@ -35,7 +42,7 @@ pub(in crate::coverage) fn unite<'a>(
             traces.entry((&id.binary, &kernel.entry.kernel().binary)).or_insert_with(|| {
                 fleet.setups.iter().map(|setup| complete_trace(kernel.entry, setup)).collect()
             });
-        of_kernel(fleet, &kernel, builds, traces)
+        of_kernel(fleet, &kernel, builds, &hits, traces)
     };
     let mut united = kernels.map(|kernel| (kernel.entry, blocks_of(kernel))).collect_vec();
     for namesakes in united.chunk_by_mut(|(left, _), (right, _)| left.name == right.name) {
@@ -83,18 +90,15 @@ fn of_kernel(
     fleet: &Fleet,
     &Judged { entry, possible_on, never_ran }: &Judged,
     builds: &[Arc<Build>],
+    hits: &Hits,
     complete_traces: &[Option<ReportRef>],
 ) -> Option<KernelBlocks> {
     let (mut builds, outdated) = current_builds(entry, builds);
     // A copy in another binary adds its hits, but only to a kernel that may have run itself.
     if !never_ran && !possible_on.is_empty() {
         for build in &mut builds {
-            let mut executed = BlockSet::default();
-            fleet
-                .setups
-                .iter()
-                .filter_map(|setup| build.executed_on(setup))
-                .for_each(|set| executed.add_all(set));
+            let code = (build.summary().name, build.summary().fingerprint);
+            let mut executed = hits.get(&code).cloned().unwrap_or_default();
             executed.resize(build.total());
             build.executed = executed;
         }

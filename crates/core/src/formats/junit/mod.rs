@@ -9,7 +9,7 @@ use std::collections::HashSet;
 use dialect::Dialect;
 
 use super::xml::{Element, Xml};
-use super::{NO_NAME, Part, ReadError, console, lit, signal, text};
+use super::{NO_NAME, Part, ReadError, check_name, console, lit, signal, text};
 use crate::model::{Status, TestResult};
 
 pub fn read(xml: &mut Xml, root: &Element, part: &mut Part) -> Result<(), ReadError> {
@@ -148,6 +148,7 @@ impl Reader<'_, '_> {
         self.is_lit |= dialect == Dialect::Lit;
         let name = dialect.test_name(case, &self.suites);
         if dialect == Dialect::GoogleTestListing {
+            check_name(&name).map_err(|cause| self.xml.error(cause))?;
             self.part.contents.tests.push(name);
             return Ok(());
         }

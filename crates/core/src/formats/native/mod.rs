@@ -4,6 +4,7 @@ mod blocks;
 mod histogram;
 mod kernel;
 mod leak;
+mod result;
 mod scan;
 mod value;
 mod write;
@@ -13,18 +14,16 @@ use std::collections::BTreeMap;
 use blocks::TableSizes;
 pub use histogram::Histogram;
 use kernel::Kernel;
+use result::Results;
 use scan::Scan;
 use serde::Deserialize;
-use serde_json::value::RawValue;
 pub use write::write;
 
 use super::json::{self, Scalar};
-use super::{Part, ReadError, check_name, text};
+use super::{Part, ReadError, check_name};
 use crate::isa::FeatureSet;
 use crate::model;
-use crate::model::{
-    Detail, ElementType, Labels, PartialEnvelope, SourceFile, Status, TestResult, Values, limits,
-};
+use crate::model::{Labels, PartialEnvelope, SourceFile, limits};
 
 /// The top-level fields that identify a report. An object with any of these is read as one.
 pub const FIELDS: [&str; 9] = [
@@ -40,7 +39,7 @@ pub const FIELDS: [&str; 9] = [
 ];
 
 #[derive(Deserialize)]
-struct Document<'a> {
+struct Document {
     commit: Option<Scalar>,
     ancestors: Option<Vec<Scalar>>,
     branch: Option<Scalar>,
@@ -56,8 +55,7 @@ struct Document<'a> {
     outcome: Option<Scalar>,
     labels: Option<BTreeMap<String, Scalar>>,
     machine: Option<MachineFields>,
-    #[serde(borrow)]
-    results: Option<Vec<ResultFields<'a>>>,
+    results: Option<Results>,
     tests: Option<Vec<String>>,
     kernels: Option<Vec<Kernel>>,
     scans: Option<Vec<Scan>>,
@@ -79,35 +77,12 @@ struct MachineFields {
     facts: Option<BTreeMap<String, Scalar>>,
 }
 
-#[derive(Deserialize)]
-struct ResultFields<'a> {
-    test: String,
-    status: Status,
-    retried: Option<bool>,
-    message: Option<String>,
-    seconds: Option<f64>,
-    #[serde(borrow)]
-    observed: Option<&'a RawValue>,
-    #[serde(borrow)]
-    expected: Option<&'a RawValue>,
-    #[serde(rename = "type")]
-    element_type: Option<ElementType>,
-    truncated: Option<bool>,
-    unsided: Option<bool>,
-    requires: Option<FeatureSet>,
-    kernels: Option<Vec<String>>,
-    missing: Option<Vec<String>>,
-}
-
 pub fn read(text: &str) -> Result<Part, ReadError> {
     let (mut document, mut unknown) = json::parse_noting_unknown::<Document>(text)?;
-    let mut part = Part { envelope: document.take_envelope()?, ..Part::default() };
+    let envelope = document.take_envelope()?;
+    let results = document.results.map(|Results(results)| results).transpose()?;
+    let mut part = Part { envelope, ..results.unwrap_or_default() };
 
-    for (index, fields) in document.results.into_iter().flatten().enumerate() {
-        let error_at = |(field, why)| ReadError::at(format_args!("results[{index}].{field}"), why);
-        part.push(fields.into_result().map_err(error_at)?)
-            .map_err(|why| error_at(("test", why)))?;
-    }
     if let (Some(Scalar(shard)), None) = (&document.shard, part.envelope.shard)
         && !shard.trim().is_empty()
     {
@@ -224,7 +199,7 @@ fn check_length(field: &str, text: Option<&str>, limit: usize) -> Result<(), Str
         .map_err(|why| format!("`{field}` is {why}"))
 }
 
-impl Document<'_> {
+impl Document {
     fn take_envelope(&mut self) -> Result<PartialEnvelope, ReadError> {
         let machine = self.machine.take().unwrap_or_default();
         let mut envelope = PartialEnvelope::default();
@@ -259,38 +234,5 @@ impl Document<'_> {
         envelope.machine.detected = machine.detected == Some(true);
         envelope.machine.disabled = machine.disabled.map(FeatureSet::switched_off);
         Ok(envelope)
-    }
-}
-
-impl ResultFields<'_> {
-    fn into_result(self) -> Result<TestResult, (&'static str, String)> {
-        let value = |field, raw: Option<&RawValue>| {
-            raw.map(|raw| value::read(raw, self.element_type))
-                .transpose()
-                .map_err(|why| (field, why))
-        };
-        let mut observed = value("observed", self.observed)?;
-        if self.truncated == Some(true) {
-            observed = observed
-                .map(|value| if value.is_truncated() { value } else { value.truncated_at_end() });
-        }
-        let detail = Detail {
-            values: Values {
-                observed,
-                expected: value("expected", self.expected)?,
-                unsided: self.unsided == Some(true),
-            },
-            message: text::clean(&self.message.unwrap_or_default()),
-            requires: self.requires.unwrap_or_default(),
-            kernels: self.kernels.unwrap_or_default(),
-            missing: self.missing.unwrap_or_default(),
-        };
-        detail
-            .kernels
-            .iter()
-            .try_for_each(|name| check_name(name))
-            .map_err(|why| ("kernels", why))?;
-        let result = TestResult::new(self.test, self.status).with_seconds(self.seconds);
-        Ok(TestResult { retried: self.retried == Some(true), ..result.with_detail(detail) })
     }
 }

@@ -41,7 +41,9 @@ pub fn numbers(text: &str, mut ty: Option<ElementType>) -> Option<Value> {
     let mut cut = None;
     let mut depth = 0_usize;
     for token in token_pattern.captures_iter(text).take(4 * limits::MAX_LANES) {
-        if token.name("gap").is_some() {
+        if elements.len() > limits::MAX_LANES {
+            return None;
+        } else if token.name("gap").is_some() {
             cut.get_or_insert(elements.len());
         } else if let Some(character) = token.name("character") {
             elements.push(match token.name("code") {

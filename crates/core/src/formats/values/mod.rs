@@ -19,7 +19,7 @@ use std::borrow::Cow;
 use itertools::Itertools;
 pub use literal::numbers;
 
-use crate::model::{Detail, Side, Status, TestResult, Values};
+use crate::model::{Detail, Side, Status, TestResult, Values, limits};
 
 type Reader = fn(&str) -> Option<Values>;
 
@@ -52,6 +52,10 @@ pub fn result(test: String, status: Status, message: String) -> TestResult {
 /// Of a chain of Python's exceptions, the last one failed the test. Its direct causes may have the
 /// values, but an exception that the test handled has other values.
 fn extract(message: &str) -> Option<Values> {
+    // Some readers keep a list of the lines.
+    if message.len() > limits::MAX_LANES && message.lines().nth(limits::MAX_LANES).is_some() {
+        return None;
+    }
     // pytest marks the lines of exceptions with `E`. What follows them is the test's output.
     let end = message.rfind("\nE  ").unwrap_or(message.len());
     let start = message[..end].rfind(HANDLED).map_or(0, |found| found + HANDLED.len());

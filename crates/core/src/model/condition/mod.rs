@@ -125,6 +125,16 @@ impl Condition {
         terms.into_iter().exactly_one().unwrap_or_else(|terms| Self::All(terms.collect()))
     }
 
+    /// Joins two conditions with `&&`, without repeating a term.
+    #[must_use]
+    pub fn and(self, other: Self) -> Self {
+        let terms = [self, other].into_iter().flat_map(|condition| match condition {
+            Self::All(terms) => terms,
+            term => vec![term],
+        });
+        Self::all(terms.unique().collect())
+    }
+
     pub fn any(terms: Vec<Self>) -> Self {
         terms.into_iter().exactly_one().unwrap_or_else(|terms| Self::Any(terms.collect()))
     }

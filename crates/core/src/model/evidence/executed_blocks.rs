@@ -50,6 +50,11 @@ impl ExecutedBlocks {
         Some(&self.0[index].executed)
     }
 
+    /// Returns what has executed of each version, with the kernel's name and its fingerprint.
+    pub fn iter(&self) -> impl Iterator<Item = ((NameId, ContentHash), &BlockSet)> {
+        self.0.iter().map(|version| (version.key(), &version.executed))
+    }
+
     pub fn merge(&mut self, other: Self) {
         let own = std::mem::take(&mut self.0).into_iter();
         let merged =

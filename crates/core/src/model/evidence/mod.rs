@@ -13,6 +13,8 @@ mod raw;
 mod rollup;
 mod setup;
 
+use std::sync::Arc;
+
 pub use catalog::{BinaryHistory, Catalog};
 pub use executed_blocks::ExecutedBlocks;
 pub use kernel_history::KernelHistory;
@@ -28,7 +30,7 @@ use super::Header;
 #[derive(Default)]
 pub struct Rollups {
     /// The evidence of each setup.
-    pub evidence: Vec<(Header, Evidence)>,
+    pub evidence: Vec<(Header, Arc<Evidence>)>,
     /// The catalog of each target that declares kernels.
-    pub catalogs: Vec<(Header, Catalog)>,
+    pub catalogs: Vec<(Header, Arc<Catalog>)>,
 }

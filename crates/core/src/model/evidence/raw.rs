@@ -38,7 +38,8 @@ impl RawEvidence {
     /// all of its names.
     pub fn take(contents: &mut Contents, lists: &Lists, names: &Names) -> Self {
         let ran = contents.results.iter().filter(|result| result.status.side().is_some());
-        let ran = bitmap(ran.filter_map(|result| names.id(&result.test)));
+        let mut id_of = names.finder();
+        let ran = bitmap(ran.filter_map(|result| id_of(&result.test)));
         let checked = contents.results.iter().filter(|result| result.status.reached_checks());
         let details = checked.filter_map(|result| result.detail.as_ref());
         let named = details.flat_map(|detail| &detail.kernels);

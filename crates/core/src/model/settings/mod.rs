@@ -11,7 +11,7 @@ use std::str::FromStr;
 use jiff::{SignedDuration, Timestamp};
 pub use name_pattern::NamePattern;
 pub use rules::{Claim, Claimed, KernelRule, LeakRule, MustRun, Tolerance, Waiver};
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer};
 pub use tracker::{Tracker, TrackerKind, check_repo};
 
 use super::{Condition, Envelope, SourceUrl};
@@ -32,7 +32,7 @@ pub struct Settings {
     pub keep_days: Option<NonZeroU32>,
     /// The link to source files. It overrides the one that reports state.
     pub source_url: Option<SourceUrl>,
-    #[serde(rename = "tracker")]
+    #[serde(rename = "tracker", deserialize_with = "tables")]
     pub trackers: Vec<Tracker>,
     #[serde(rename = "label_from_name")]
     pub name_patterns: Vec<NamePattern>,
@@ -40,11 +40,11 @@ pub struct Settings {
     pub lit_names: HashMap<Condition, String>,
     #[serde(rename = "tolerance")]
     pub tolerances: Vec<Tolerance>,
-    #[serde(rename = "kernel")]
+    #[serde(rename = "kernel", deserialize_with = "tables")]
     pub kernel_rules: Vec<KernelRule>,
-    #[serde(rename = "leak")]
+    #[serde(rename = "leak", deserialize_with = "tables")]
     pub leak_rules: Vec<LeakRule>,
-    #[serde(rename = "claim")]
+    #[serde(rename = "claim", deserialize_with = "tables")]
     pub claims: Vec<Claim>,
 }
 
@@ -87,6 +87,15 @@ impl FromStr for Settings {
             format!("line {}: {}", before.matches('\n').count() + 1, error.message())
         })
     }
+}
+
+/// Reads an array of tables. `toml` places an error of `try_from` at the innermost value that is
+/// still being read. That would be the whole array, were each table not wrapped in a newtype.
+fn tables<'de, D: Deserializer<'de>, T: Deserialize<'de>>(array: D) -> Result<Vec<T>, D::Error> {
+    #[derive(Deserialize)]
+    struct Table<T>(T);
+
+    Ok(Vec::<Table<T>>::deserialize(array)?.into_iter().map(|Table(table)| table).collect())
 }
 
 #[derive(Clone, Copy, Debug, Deserialize)]

@@ -147,6 +147,22 @@ impl Waiver {
             _ => Err(Self::INCOMPLETE),
         }
     }
+
+    /// Writes the `[[kernel]]` table that gives this waiver to `kernel`, and not to its namesakes.
+    pub fn rule_for(&self, kernel: &Kernel) -> String {
+        let binary = Some(kernel.binary_name()).filter(|binary| !binary.is_unspecified());
+        let keys = [
+            ("name", Some(kernel.name.clone())),
+            ("binary", binary.map(|binary| binary.to_string())),
+            ("arch", kernel.arch.as_ref().map(|arch| arch.name().to_owned())),
+            ("waive", Some(self.reason.clone())),
+        ];
+        let line = |(key, value): (&str, Option<String>)| {
+            Some(format!("{key} = {}\n", toml::Value::String(value?)))
+        };
+        let lines: String = keys.into_iter().filter_map(line).collect();
+        format!("[[kernel]]\n{lines}until = {}\n", self.until)
+    }
 }
 
 impl fmt::Display for Waiver {

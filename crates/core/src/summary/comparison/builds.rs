@@ -1,9 +1,10 @@
 //! The differences between the head's builds and the base's, target by target.
 
 use std::cell::LazyCell;
+use std::cmp::Ordering;
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use itertools::Itertools;
+use itertools::{EitherOrBoth, Itertools};
 
 use super::emptied::{Counterparts, Loss, Successors};
 use super::scanners::Scanners;
@@ -61,7 +62,7 @@ impl<'a> Differences<'a> {
     }
 }
 
-/// The kernels that one target declares, as it declares them.
+/// The kernels that one target declares, as it declares them, sorted by id.
 type Build<'a> = Vec<(&'a KernelCoverage, &'a Kernel)>;
 
 impl<'a> BuildDiff<'a> {
@@ -106,7 +107,7 @@ impl<'a> BuildDiff<'a> {
 
             diff.add_vanished(target, &scanners, [&removed, &added], &new);
             diff.add_changed(target, &scanners, runs, [&old, &new]);
-            let old_code: HashSet<_> = old.iter().filter_map(|(_, kernel)| code(kernel)).collect();
+            let old_code = LazyCell::new(|| all_code(&old));
             for &(judged, kernel) in &added {
                 let is_copy = code(kernel).is_some_and(|code| old_code.contains(&code));
                 let excuse = (scanners.explain_absence(&judged.id().binary, kernel))
@@ -136,7 +137,7 @@ impl<'a> BuildDiff<'a> {
         [removed, added]: [&Build<'a>; 2],
         new: &Build,
     ) {
-        let remaining: HashSet<_> = new.iter().filter_map(|(_, kernel)| code(kernel)).collect();
+        let remaining = LazyCell::new(|| all_code(new));
         let added_features: HashSet<_> =
             added.iter().map(|(_, kernel)| kernel.required()).collect();
         let running_in_dependencies: HashSet<_> = added
@@ -177,11 +178,9 @@ impl<'a> BuildDiff<'a> {
         runs: &[Run; 2],
         [old, new]: [&Build<'a>; 2],
     ) {
-        let before: HashMap<_, _> =
-            old.iter().map(|&(judged, kernel)| (judged.id(), (judged, kernel))).collect();
-        let counterparts = new.iter().map(|&(judged, kernel)| Counterparts {
-            old: before.get(judged.id()).copied(),
-            new: (judged, kernel),
+        let counterparts = old.iter().merge_join_by(new, by_id).filter_map(|pair| {
+            let (old, new) = pair.left_and_right();
+            Some(Counterparts { old: old.copied(), new: *new? })
         });
         let counterparts = counterparts.collect_vec();
         let successors = LazyCell::new(|| Successors::among(&counterparts));
@@ -218,7 +217,9 @@ impl<'a> BuildDiff<'a> {
 
 fn differs(old: &Kernel, new: &Kernel) -> bool {
     let fingerprints = old.fingerprint.as_ref().zip(new.fingerprint.as_ref());
-    (old.required(), &old.secondary, old.empty) != (new.required(), &new.secondary, new.empty)
+    let has_same_sets = (&old.requires, &old.uses) == (&new.requires, &new.uses);
+    (!has_same_sets && old.required() != new.required())
+        || (&old.secondary, old.empty) != (&new.secondary, new.empty)
         || fingerprints.is_some_and(|(old, new)| old != new)
 }
 
@@ -256,8 +257,11 @@ fn build(
 
 /// Returns the kernels of `own` that `other` lacks in that binary and arch.
 fn only_in<'a>(own: &Build<'a>, other: &Build) -> Build<'a> {
-    let ids: HashSet<_> = other.iter().map(|(kernel, _)| kernel.id()).collect();
-    own.iter().copied().filter(|(kernel, _)| !ids.contains(kernel.id())).collect()
+    own.iter().merge_join_by(other, by_id).filter_map(EitherOrBoth::just_left).copied().collect()
+}
+
+fn by_id(left: &&(&KernelCoverage, &Kernel), right: &&(&KernelCoverage, &Kernel)) -> Ordering {
+    left.0.id().cmp(right.0.id())
 }
 
 /// Given the kernels that only one side has, leaves out those that were moved to another binary or
@@ -299,4 +303,8 @@ fn unique_pairs<'a>(
 /// Returns what the copies of a kernel in several binaries share.
 fn code(kernel: &Kernel) -> Option<(&str, &str)> {
     Some((&kernel.name, kernel.fingerprint.as_ref()?))
+}
+
+fn all_code<'a>(build: &Build<'a>) -> HashSet<(&'a str, &'a str)> {
+    build.iter().filter_map(|(_, kernel)| code(kernel)).collect()
 }

@@ -5,10 +5,10 @@ use std::collections::{BTreeSet, HashMap};
 use itertools::Itertools;
 
 use super::builds::{BuildDiff, Difference};
-use super::sides::{OTHER_CPU, Sides, cpu_features};
+use super::draws::Draws;
+use super::sides::{OTHER_CPU, Sides};
 use super::{Change, Kind, Subject, blocks};
-use crate::coverage::{Coverage, Finding, KernelCoverage, Setup, Verdict, VerdictCause, advise};
-use crate::isa::FeatureSet;
+use crate::coverage::{Coverage, KernelCoverage, Setup, Verdict, VerdictCause, advise};
 use crate::model::{Kernel, Labels};
 use crate::text::plural;
 
@@ -20,16 +20,19 @@ pub(super) fn changes(sides: &Sides, warnings: &mut Vec<String>) -> Vec<Change> 
     let mut changes =
         vanished.map(|gone| build_change(sides, Kind::KernelVanished, gone)).collect_vec();
     let before: HashMap<_, _> = base.kernels.iter().map(|kernel| (kernel.id(), kernel)).collect();
+    let draws = Draws::of(sides);
+    let at_head: BTreeSet<_> = head.fleet.setups.iter().map(Setup::target).collect();
+    let absent = base.fleet.setups.iter().filter(|it| !at_head.contains(it.target())).collect_vec();
     let mut unmeasured_count = 0;
     for new in &head.kernels {
         let old = moved.get(new.id()).or(before.get(new.id())).copied();
         let novelty = new_or_changed.0.get(new.id());
         let in_execution = if !new.ran_on.is_empty() {
             old.and_then(|old| gained(sides, old, new))
-        } else if let Some(change) = old.and_then(|old| lost(sides, old, new, novelty)) {
+        } else if let Some(change) = old.and_then(|old| lost(sides, &draws, old, new, novelty)) {
             Some(change)
         } else if let Some(novelty) = novelty.filter(|_| new.same_code_ran_in.is_none()) {
-            let change = unexecuted(sides, new, novelty);
+            let change = unexecuted(sides, &absent, new, novelty);
             unmeasured_count += usize::from(change.is_none() && !new.kernel().minor);
             change
         } else {
@@ -96,9 +99,9 @@ fn shared_targets_that_ran<'a>(
     sides: &Sides,
     coverage: &'a Coverage,
     kernel_coverage: &KernelCoverage,
-) -> Vec<&'a Labels> {
+) -> BTreeSet<&'a Labels> {
     let targets = kernel_coverage.ran_on.iter().map(|setup| coverage.fleet.setups[*setup].target());
-    targets.dedup().filter(|target| sides.shared.contains_key(target)).collect()
+    targets.filter(|target| sides.shared.contains_key(target)).collect()
 }
 
 fn gained(sides: &Sides, old: &KernelCoverage, new: &KernelCoverage) -> Option<Change> {
@@ -117,6 +120,7 @@ fn gained(sides: &Sides, old: &KernelCoverage, new: &KernelCoverage) -> Option<C
 /// Returns a change if the kernel ran at the base, and every target that ran it now rules it out.
 fn lost(
     sides: &Sides,
+    draws: &Draws,
     old: &KernelCoverage,
     new: &KernelCoverage,
     novelty: Option<&Difference>,
@@ -126,16 +130,16 @@ fn lost(
     if targets.is_empty() {
         return None;
     }
-    let findings: Vec<_> =
-        head.findings(new).filter(|(setup, _)| targets.contains(&setup.target())).collect();
-    let measured_targets = findings.iter().map(|(setup, _)| setup.target()).dedup().count();
+    let findings = head.findings(new).enumerate();
+    let findings =
+        findings.filter(|(_, (setup, _))| targets.contains(setup.target())).collect_vec();
+    let measured_targets = findings.iter().map(|(_, (setup, _))| setup.target()).dedup().count();
     if measured_targets < targets.len()
-        || !findings.iter().all(|(setup, finding)| Coverage::rules_out(new, setup, finding))
+        || !findings.iter().all(|(_, (setup, finding))| Coverage::rules_out(new, setup, finding))
     {
         return None;
     }
-    let is_other_cpu =
-        findings.iter().all(|(setup, finding)| is_explained_by_cpu(sides, new, setup, finding));
+    let is_other_cpu = findings.iter().all(|(index, (_, it))| draws.explain(new, *index, it));
     let excuse = is_other_cpu.then_some(OTHER_CPU);
     let copy =
         new.same_code_ran_in.as_ref().map(|_| VerdictCause::of_kernel(head, new).to_string());
@@ -154,34 +158,6 @@ fn lost(
     })
 }
 
-/// Returns whether a mixed pool gave the head a CPU that cannot run the kernel, or one that ran a
-/// better kernel instead.
-fn is_explained_by_cpu(
-    sides: &Sides,
-    kernel_coverage: &KernelCoverage,
-    setup: &Setup,
-    finding: &Finding,
-) -> bool {
-    let [before, after] = sides.shared[setup.target()].each_ref().map(cpu_features);
-    let can_run = |machines: &BTreeSet<&FeatureSet>, kernel: &KernelCoverage| {
-        machines.iter().any(|features| kernel.kernel().required().is_subset(features))
-    };
-    if before == after || before.is_empty() || after.is_empty() {
-        return false;
-    }
-    let Coverage { kernels, fleet, .. } = sides.head.coverage;
-    let ran_here = |other: &KernelCoverage| {
-        other.ran_on.iter().any(|index| std::ptr::eq(&fleet.setups[*index], setup))
-    };
-    let mut ran_instead = kernels
-        .iter()
-        .filter(|other| other.id().binary == kernel_coverage.id().binary && ran_here(other));
-    match finding {
-        Finding::Lacks(_) | Finding::OtherArch => !can_run(&after, kernel_coverage),
-        _ => ran_instead.any(|other| !can_run(&before, other)),
-    }
-}
-
 fn partly_run(sides: &Sides, judged: &KernelCoverage, novelty: &Difference) -> Option<Change> {
     let (gap, excuse) = blocks::gap(sides, judged, novelty)?;
     let detail = format!("{}, and {gap}", novelty.detail);
@@ -191,13 +167,15 @@ fn partly_run(sides: &Sides, judged: &KernelCoverage, novelty: &Difference) -> O
     })
 }
 
-/// Returns a change if every setup rules out a kernel that is new or changed.
+/// Returns a change if every setup rules out a kernel that is new or changed. `absent` are the base's
+/// setups whose targets have none at the head.
 fn unexecuted(
     sides: &Sides,
+    absent: &[&Setup],
     kernel_coverage: &KernelCoverage,
     novelty: &Difference,
 ) -> Option<Change> {
-    let (base, head, kernel) = (sides.base.coverage, sides.head.coverage, kernel_coverage.kernel());
+    let (head, kernel) = (sides.head.coverage, kernel_coverage.kernel());
     if kernel_coverage.details.verdict == Verdict::Unknown
         || !head
             .findings(kernel_coverage)
@@ -208,9 +186,7 @@ fn unexecuted(
     let could_run = |setup: &&Setup| {
         !setup.is_of_other_arch(kernel.arch.as_ref()) && setup.lacks(&kernel.required()).is_empty()
     };
-    let is_absent =
-        |setup: &&Setup| head.fleet.setups.iter().all(|other| other.target() != setup.target());
-    let absent_capable_setup = base.fleet.setups.iter().filter(is_absent).find(could_run);
+    let absent_capable_setup = absent.iter().copied().find(could_run);
     let no_setup_can_run = !head.fleet.setups.iter().any(|setup| could_run(&setup));
     let capable_target_is_absent = absent_capable_setup
         .filter(|_| no_setup_can_run)

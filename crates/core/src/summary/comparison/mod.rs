@@ -4,6 +4,7 @@
 mod blocks;
 mod builds;
 mod change;
+mod draws;
 mod emptied;
 mod kernels;
 mod leaks;

@@ -31,7 +31,9 @@ pub fn update(
     let flaky: HashSet<_> =
         flakes.iter().filter(is_flaky).map(|flake| (&*flake.test, &*flake.target)).collect();
     let mut texts = Vec::new();
-    for incident in incidents.iter().filter(|incident| !incident.is_triaged) {
+    for incident in
+        incidents.iter().filter(|incident| !incident.is_triaged && incident.flake.is_none())
+    {
         let mut new_tests = Vec::new();
         for &test in &incident.tests {
             let name = selection.names.name(test);

@@ -3,12 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
-use jiff::tz::TimeZone;
 
 use crate::coverage::{Coverage, Finding, KernelCoverage, Setup};
 use crate::model::{CommitId, Event, EventKind, Header, KernelId};
 use crate::text::plural;
 use crate::triage::Annotated;
+use crate::triage::kernels::KernelTriage;
 
 const MAX_NAMED_KERNELS: usize = 3;
 
@@ -24,7 +24,8 @@ pub fn update(
     };
     let mut new_by_commit = BTreeMap::<&CommitId, Vec<String>>::new();
     let have_run = coverage.major_kernels().filter(|judged| !judged.ran_on.is_empty());
-    for judged in have_run.filter(|judged| !is_triaged(selection, judged)) {
+    let triage = KernelTriage::new(selection);
+    for judged in have_run.filter(|judged| !triage.is_triaged(judged.kernel())) {
         if before.contains(judged.id()) {
             open.extend((!runs_again(coverage, judged)).then(|| judged.id().clone()));
         } else if let Some(reports) = ruled_out_by(coverage, judged)
@@ -48,13 +49,6 @@ pub fn update(
         )
     };
     new_by_commit.into_iter().map(event).collect()
-}
-
-fn is_triaged(selection: &Annotated, judged: &KernelCoverage) -> bool {
-    let (kernel, today) = (judged.kernel(), TimeZone::UTC.to_datetime(selection.now).date());
-    let rules = selection.settings.kernel_rules.iter();
-    rules.filter_map(|rule| rule.waiver_of(kernel)).any(|waiver| waiver.until >= today)
-        || selection.known.issues.iter().any(|issue| issue.is_about_kernel(kernel))
 }
 
 /// Whether the newest report of some setup proves the kernel, and nothing has ruled it out since.

@@ -1,11 +1,13 @@
 //! How far each feature has spread through the fleet, and where that leaves gaps.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+
+use itertools::Itertools;
 
 use super::{FeatureSupport, Job};
 use crate::coverage::{Coverage, Setup};
 use crate::isa::{Feature, FeatureSet};
-use crate::model::{Mode, string_enum};
+use crate::model::{Mode, TargetList, string_enum};
 
 string_enum! {
     /// The stages that a new extension goes through on its way into CI.
@@ -89,22 +91,20 @@ pub(super) fn of(jobs: &[Job], coverage: &Coverage) -> (Vec<FeatureAvailability>
     (availabilities, gaps)
 }
 
-/// Returns the setups of each real machine whose features are known. A masked setup is no machine of
-/// its own, if another has the same CPU.
+/// Returns the setups of each real machine whose features are known. A report does not name its host,
+/// so setups with the same CPU and features count as one machine.
 fn known_machines<'a>(setups: &[&'a Setup]) -> Vec<Vec<&'a Setup>> {
-    let is_known =
-        |setup: &&Setup| setup.mode() == Mode::Native && setup.machine().features.is_some();
-    let (masked, plain): (Vec<_>, Vec<_>) =
-        setups.iter().copied().filter(is_known).partition(|setup| setup.machine().is_masked());
-    let mut machines: Vec<_> = plain.into_iter().map(|setup| vec![setup]).collect();
-    let cpu = |setup: &'a Setup| (&setup.machine().cpu, &setup.machine().features);
-    for setup in masked {
-        match machines.iter_mut().find(|machine| cpu(machine[0]) == cpu(setup)) {
-            Some(machine) => machine.push(setup),
-            None => machines.push(vec![setup]),
+    let mut machines = BTreeMap::<_, Vec<_>>::new();
+    for setup in setups.iter().copied().filter(|setup| setup.mode() == Mode::Native) {
+        if let Some(features) = &setup.machine().features {
+            machines.entry((&setup.machine().cpu, features)).or_default().push(setup);
         }
     }
-    machines
+    machines.into_values().collect()
+}
+
+fn targets<'a>(setups: impl IntoIterator<Item = &'a Setup>) -> TargetList {
+    TargetList::new(&setups.into_iter().map(Setup::target).sorted().dedup().collect_vec())
 }
 
 impl FeatureAvailability {
@@ -138,8 +138,13 @@ impl FeatureAvailability {
         let (feature, title) = (&self.feature, self.feature.title());
         let has = |setup: &&Setup| setup.machine().has(feature) == Some(true);
         let is_always_on = |setup: &&Setup| has(setup) && !setup.runs_without(feature);
-        let (kind, text) = match self.stage {
-            _ if setups.iter().any(|setup| setup.machine().has(feature).is_none()) => return None,
+        let (setups, unstated): (Vec<&Setup>, Vec<_>) =
+            setups.iter().partition(|setup| setup.machine().has(feature).is_some());
+        let (kind, mut text) = match self.stage {
+            _ if setups.is_empty() && !unstated.is_empty() => return None,
+            Stage::Unknown if !setups.is_empty() => {
+                (GapKind::NoMachine, format!("no job is known to run with {title}"))
+            }
             Stage::Nowhere => (GapKind::NoMachine, format!("no job runs with {title}")),
             Stage::Compiled => (GapKind::NoMachine, format!("{title} is only compiled for")),
             Stage::Emulated => (GapKind::NoMachine, format!("{title} is only emulated")),
@@ -149,11 +154,14 @@ impl FeatureAvailability {
                 (GapKind::NeverOff, format!("no job runs with {title} off"))
             }
             Stage::Some if self.machines.0 == 1 => {
-                let only = known_machines(setups).into_iter().flatten().find(has)?.target();
+                let only = targets(known_machines(&setups).into_iter().flatten().filter(has));
                 (GapKind::OneMachine, format!("{title} rests on one machine, of {only}"))
             }
             Stage::Unknown | Stage::Some | Stage::All => return None,
         };
+        if !unstated.is_empty() {
+            text += &format!(" (not counting {}, whose features are not known)", targets(unstated));
+        }
         Some(FeatureGap { kind, feature: feature.clone(), text })
     }
 

@@ -7,8 +7,9 @@ use roaring::RoaringBitmap;
 use crate::coverage::{Coverage, Setup};
 use crate::isa::FeatureSet;
 use crate::model::evidence::SetupKey;
-use crate::model::{Labels, NameId, bitmap};
-use crate::selection::Selection;
+use crate::model::{Labels, NameId, Side, bitmap};
+use crate::selection::{SelectedReport, Selection};
+use crate::triage::history::History;
 
 #[derive(Default)]
 pub struct Contribution {
@@ -29,7 +30,39 @@ pub struct Redundancy {
 }
 
 /// The tests, kernels and features of each live setup.
-pub(super) struct Workloads<'a>(Vec<Workload<'a>>);
+pub(super) struct Workloads<'a> {
+    setups: Vec<Workload<'a>>,
+    tests: Spread,
+    kernels: Spread,
+}
+
+/// The tests or kernels that the jobs which still report run.
+#[derive(Default)]
+struct Spread {
+    in_any: RoaringBitmap,
+    in_several: RoaringBitmap,
+}
+
+impl Spread {
+    /// `workloads` must be sorted by target.
+    fn of(workloads: &[Workload], ids_of: IdsOf) -> Self {
+        let reporting: Vec<_> = workloads.iter().filter(|workload| !workload.is_silent).collect();
+        let mut spread = Self::default();
+        for job in reporting.chunk_by(|left, right| left.setup.target() == right.setup.target()) {
+            let ids = union(job, ids_of);
+            spread.in_several |= &spread.in_any & &ids;
+            spread.in_any |= ids;
+        }
+        spread
+    }
+
+    /// Returns the ids that only the job with the setups `own` runs.
+    fn only_in(&self, own: &[&Workload], ids_of: IdsOf) -> Vec<NameId> {
+        let is_silent = own.iter().any(|workload| workload.is_silent);
+        let elsewhere = if is_silent { &self.in_any } else { &self.in_several };
+        (union(own, ids_of) - elsewhere).iter().collect()
+    }
+}
 
 struct Workload<'a> {
     setup: &'a Setup,
@@ -41,13 +74,17 @@ struct Workload<'a> {
 }
 
 impl<'a> Workloads<'a> {
-    pub fn new(selection: &Selection, coverage: &'a Coverage, silent: &BTreeSet<&Labels>) -> Self {
+    pub fn new(
+        selection: &Selection,
+        coverage: &'a Coverage,
+        history: &History,
+        silent: &BTreeSet<&Labels>,
+    ) -> Self {
         // A test that a target has stopped running is not part of its workload.
         let mut current_tests = BTreeMap::<_, RoaringBitmap>::new();
         for report in selection.present().filter(|report| report.header.summary.executed) {
-            let ran = report.stored().iter().filter(|(_, status)| status.side().is_some());
             *current_tests.entry(&report.envelope().labels).or_default() |=
-                bitmap(ran.map(|(test, _)| test));
+                tests_run(report, history);
         }
         let mut kernels = vec![RoaringBitmap::new(); coverage.fleet.setups.len()];
         for kernel in &coverage.kernels {
@@ -64,25 +101,50 @@ impl<'a> Workloads<'a> {
             kernels,
             features: setup.machine().effective().unwrap_or_default(),
         };
-        Self(setups.map(workload).collect())
+        let setups: Vec<_> = setups.map(workload).collect();
+        Self {
+            tests: Spread::of(&setups, |workload| &workload.tests),
+            kernels: Spread::of(&setups, |workload| &workload.kernels),
+            setups,
+        }
     }
 
     pub fn of(&self, target: &Labels) -> Contribution {
         let (own, mut others): (Vec<_>, Vec<_>) =
-            self.0.iter().partition(|workload| workload.setup.target() == target);
+            self.setups.iter().partition(|workload| workload.setup.target() == target);
         others.retain(|other| !other.is_silent);
-        let exclusive =
-            |ids_of: IdsOf| (union(&own, ids_of) - union(&others, ids_of)).iter().collect();
         let features = own.iter().flat_map(|workload| &workload.features);
         let features =
             features.filter(|feature| others.iter().all(|other| !other.features.contains(feature)));
         Contribution {
-            tests: exclusive(|workload| &workload.tests),
-            kernels: exclusive(|workload| &workload.kernels),
+            tests: self.tests.only_in(&own, |workload| &workload.tests),
+            kernels: self.kernels.only_in(&own, |workload| &workload.kernels),
             features: features.cloned().collect(),
             redundant: redundancy(&own, &others),
         }
     }
+}
+
+/// Returns the tests that passed or failed in a report. The history has them as bitmaps already.
+fn tests_run(report: &SelectedReport, history: &History) -> RoaringBitmap {
+    let recent = history.targets.get(&report.envelope().labels).into_iter();
+    match recent.flat_map(|it| it.reports()).find(|past| past.report.header.id == report.header.id)
+    {
+        Some(past) => past.statuses.on(Side::Passing) | past.statuses.on(Side::Failing),
+        None => {
+            let ran = report.stored().iter().filter(|(_, status)| status.side().is_some());
+            bitmap(ran.map(|(test, _)| test))
+        }
+    }
+}
+
+/// Whether `others` together have all the ids of `workload`. Mostly the first of them does.
+fn is_covered(workload: &Workload, others: &[&Workload], ids_of: IdsOf) -> bool {
+    let mut left = ids_of(workload).clone();
+    others.iter().any(|other| {
+        left -= ids_of(other);
+        left.is_empty()
+    })
 }
 
 /// Selects the tests or the kernels of a workload.
@@ -101,11 +163,7 @@ fn redundancy(own: &[&Workload], others: &[&Workload]) -> Option<Redundancy> {
             .filter(|other| other.key.is_same_machine(&workload.key))
             .collect();
         let id_sets: [IdsOf; 2] = [|workload| &workload.tests, |workload| &workload.kernels];
-        if same_machine.is_empty()
-            || id_sets
-                .iter()
-                .any(|ids_of| !ids_of(workload).is_subset(&union(&same_machine, *ids_of)))
-        {
+        if !id_sets.iter().all(|ids_of| is_covered(workload, &same_machine, *ids_of)) {
             return None;
         }
         covering.extend(same_machine.into_iter().filter(|other| {

@@ -43,7 +43,7 @@ pub fn fleet_summary(
         .filter(|status| status.is_silent)
         .map(|status| &status.latest.envelope().labels)
         .collect();
-    let workloads = contribution::Workloads::new(selection, coverage, &silent);
+    let workloads = contribution::Workloads::new(selection, coverage, history, &silent);
 
     let job = |status: &TargetStatus| {
         let latest = status.latest.envelope();

@@ -37,6 +37,12 @@ impl<'a> Analysis<'a> {
         let (selection, coverage) = reports.judge_head();
         let (rows, history) = (rows(&selection), reports.history(&selection));
         let explanations = explain_all(&selection, &rows);
+        let mut never_ran = never_ran(&selection, &rows, &coverage.fleet);
+        for test in &mut never_ran {
+            if let Some(attempt) = test.attempt_with_message(&selection) {
+                test.set_message(&reports.note(attempt).message);
+            }
+        }
         let worklist = Worklist::new(&Inputs {
             selection: &selection,
             issue_states: &IssueStates::default(),
@@ -45,7 +51,7 @@ impl<'a> Analysis<'a> {
             rows: &rows,
             incidents: &incidents(&selection, &rows, &explanations, &history),
             flakes: &flakes(&history),
-            never_ran: &never_ran(&selection, &rows, &coverage.fleet),
+            never_ran: &never_ran,
         });
         Self {
             histograms: reports.histograms(&selection),

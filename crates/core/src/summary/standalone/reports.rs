@@ -205,7 +205,7 @@ impl Standalone {
         });
         let declaring = base.iter().filter(|entry| !entry.parts.lists.is_empty());
         let catalogs = declaring.map(|Entry { header, parts, .. }| {
-            (header.clone(), Catalog::of(header, &parts.lists, &self.names))
+            (header.clone(), Arc::new(Catalog::of(header, &parts.lists, &self.names)))
         });
         let rollups = Rollups { evidence: Vec::new(), catalogs: catalogs.collect() };
         let sources = Sources { rollups, reports: reports.collect(), names: self.names.clone() };

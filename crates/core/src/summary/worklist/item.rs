@@ -3,9 +3,12 @@
 use std::fmt;
 use std::sync::Arc;
 
+use super::Members;
 use crate::coverage::{Advice, Reason, Verdict};
 use crate::isa::{Feature, FeatureSet};
-use crate::model::{Condition, Kernel, KnownIssue, Labels, Leak, ReportId, string_enum};
+use crate::model::{
+    Condition, ContentHash, Kernel, KnownIssue, Labels, Leak, ReportId, string_enum,
+};
 use crate::text::plural;
 
 /// The number of tests that an item lists by name.
@@ -54,8 +57,12 @@ impl Kind {
 
 /// Leaks, kernels, tests, an issue or a target that need attention for one reason.
 pub struct Item {
+    /// Names the line in links, if it has `members`.
+    pub id: ContentHash,
     pub kind: Kind,
     pub count: usize,
+    /// The tests, leaks or present kernels that it counts.
+    pub members: Members,
     pub subject: Subject,
     pub when: Option<Condition>,
     /// A phrase, such as `shadowed by AVX-512F`.
@@ -107,8 +114,10 @@ impl Item {
     pub(super) fn new(kind: Kind, count: usize, subject: Subject, reason: impl ToString) -> Self {
         let reason = reason.to_string();
         Self {
+            id: ContentHash::default(),
             kind,
             count,
+            members: Members::default(),
             subject,
             when: None,
             reason,
@@ -123,7 +132,8 @@ impl Item {
         reason: impl ToString,
     ) -> Self {
         let named = names.clone().take(MAX_NAMED_TESTS).map(Arc::from).collect();
-        Self::new(kind, names.count(), Subject::Tests(named), reason)
+        let members = Members::of(names.clone());
+        Self { members, ..Self::new(kind, names.count(), Subject::Tests(named), reason) }
     }
 
     /// Returns the count with its noun, such as `3 kernels`.
@@ -150,7 +160,7 @@ impl Item {
         let name = match &self.subject {
             Subject::Tests(tests) => return tests.iter().map(ToString::to_string).collect(),
             Subject::Kernels { feature, .. } => {
-                feature.as_ref().map_or("no feature", Feature::title).to_owned()
+                feature.as_ref().map_or("no ISA extension", Feature::title).to_owned()
             }
             Subject::Features(features) => features.titles(),
             Subject::Leaks { first, .. } => first.function.clone(),

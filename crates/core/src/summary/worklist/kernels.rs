@@ -1,15 +1,21 @@
 //! The worklist's items about kernels.
 
-use super::{Item, Kind, Subject};
+use super::{Item, Kind, Members, Subject};
 use crate::coverage::contradiction::{Contradiction, contradictions};
 use crate::coverage::{Coverage, KernelCoverage, Verdict, advise};
-use crate::summary::gaps::{KernelGap, gaps};
+use crate::summary::gaps::{KernelGap, gaps_among};
+use crate::triage::kernels::KernelTriage;
 
 /// Returns an item for each gap of the kernels with this verdict.
-pub fn with_verdict(coverage: &Coverage, verdict: Verdict, kind: Kind) -> Vec<Item> {
+pub fn with_verdict(
+    coverage: &Coverage,
+    triage: &KernelTriage,
+    verdict: Verdict,
+    kind: Kind,
+) -> Vec<Item> {
     let mut items = Vec::<Item>::new();
     for KernelGap { is_older_code, reason, feature, cause, kernels, advice } in
-        gaps(coverage, verdict)
+        gaps_among(coverage, verdict, |judged| !triage.is_triaged(judged.kernel()))
     {
         let previous_step = items.last().and_then(|previous| previous.advice.first());
         let is_closed_by_previous = previous_step == advice.first()
@@ -24,6 +30,7 @@ pub fn with_verdict(coverage: &Coverage, verdict: Verdict, kind: Kind) -> Vec<It
         items.push(Item {
             advice,
             is_closed_by_previous,
+            members: Members::of_kernels(&kernels),
             ..Item::new(kind, kernels.len(), subject, cause)
         });
     }
@@ -31,17 +38,20 @@ pub fn with_verdict(coverage: &Coverage, verdict: Verdict, kind: Kind) -> Vec<It
 }
 
 /// Returns items for the kernels that vanished, have stale evidence, or have no evidence.
-pub fn not_known(coverage: &Coverage) -> Vec<Item> {
+pub fn not_known(coverage: &Coverage, triage: &KernelTriage) -> Vec<Item> {
+    let is_open = |judged: &&KernelCoverage| !triage.is_triaged(judged.kernel());
     let (changed, unknown): (Vec<_>, Vec<_>) = coverage
         .major_kernels()
         .filter(|kernel| kernel.today().verdict == Verdict::Unknown)
+        .filter(is_open)
         .partition(|kernel| kernel.is_older_code());
     let is_stale = |kernel: &&KernelCoverage| kernel.details.stale && !kernel.is_older_code();
-    let stale = coverage.major_kernels().filter(is_stale).count();
+    let stale = coverage.major_kernels().filter(is_stale).filter(is_open).collect::<Vec<_>>();
 
     let item = |count, subject, reason| Item::new(Kind::Unknown, count, subject, reason);
     let unmeasured = |kernels: &[&KernelCoverage], subject, reason| Item {
         advice: advise::for_unknown(coverage, kernels),
+        members: Members::of_kernels(kernels),
         ..item(kernels.len(), subject, reason)
     };
     let mut items = vec![
@@ -55,11 +65,29 @@ pub fn not_known(coverage: &Coverage) -> Vec<Item> {
             Subject::ChangedKernels,
             "only older code ran; today's is not measured",
         ),
-        item(stale, Subject::StaleKernels, "the evidence is old, or the code has changed"),
+        Item {
+            members: Members::of_kernels(&stale),
+            ..item(
+                stale.len(),
+                Subject::StaleKernels,
+                "the evidence is old, or the code has changed",
+            )
+        },
         unmeasured(&unknown, Subject::UnknownKernels, "a pass does not tell which code ran"),
     ];
     items.retain(|item| item.count > 0);
     items
+}
+
+/// Counts the kernels that only an issue or a waiver keeps off the list.
+pub fn count_triaged(coverage: &Coverage, triage: &KernelTriage) -> usize {
+    let has_gap = |judged: &&KernelCoverage| {
+        judged.today().verdict != Verdict::Native
+            || judged.details.stale
+            || judged.partly_run().is_some()
+    };
+    let with_gaps = coverage.major_kernels().filter(has_gap);
+    with_gaps.filter(|judged| triage.is_triaged(judged.kernel())).count()
 }
 
 /// Returns an item for each switch that a report's own evidence contradicts.

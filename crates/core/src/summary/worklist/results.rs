@@ -36,8 +36,12 @@ pub fn incident(
 ) -> Item {
     let Incident { cause, fit, .. } = incident;
     let fails_everywhere = cause.is_none() && fit.others == 0 && !fit.is_about_values;
-    let kind = if fails_everywhere { Kind::Failing } else { Kind::Divergent };
-    let mut remarks = vec![fit.describe(cause.is_some())];
+    let (kind, symptom) = match &incident.flake {
+        Some(flake) => (Kind::Flaky, format!("depends on the machine drawn, on {}", flake.targets)),
+        None if fails_everywhere => (Kind::Failing, fit.describe(false)),
+        None => (Kind::Divergent, fit.describe(cause.is_some())),
+    };
+    let mut remarks = vec![symptom];
     if let Some(rival) = cause.as_ref().and_then(|cause| cause.rivals.first()) {
         remarks.push(format!("{} fits as well", rival.when));
     }
@@ -61,9 +65,10 @@ pub fn vacuous_passes(selection: &Annotated) -> Vec<Item> {
 pub fn never_ran(selection: &Selection, tests: &[NeverRan]) -> Vec<Item> {
     let groups = tests.iter().into_group_map_by(|test| (test.reason, &test.missing));
     let items = groups.into_iter().sorted_by_key(|(key, _)| *key).map(|(_, tests)| {
+        let reason = NeverRan::describe_all(&tests);
         let reason = match tests.iter().filter_map(|test| test.since).max() {
-            Some(since) => format!("{}, for {}", tests[0].describe(), age(since, selection.now)),
-            None => tests[0].describe(),
+            Some(since) => format!("{reason}, for {}", age(since, selection.now)),
+            None => reason,
         };
         Item::of_tests(
             Kind::NeverRan,
@@ -74,40 +79,26 @@ pub fn never_ran(selection: &Selection, tests: &[NeverRan]) -> Vec<Item> {
     items.collect()
 }
 
-/// Returns an item for each machine condition that explains flakes, and then one for the
-/// unexplained flakes. A flake of the kind `change` is an incident or a fix, and so is left out.
-pub fn flakes(flakes: &[Flake]) -> Vec<Item> {
-    let unfixed = flakes.iter().filter(|flake| flake.pattern.latest.fixed_at.is_none());
-    let by_condition = unfixed.filter_map(|flake| match &flake.pattern.latest.cause {
-        FlakeCause::Machine(cause) => Some((Some(&cause.when), flake)),
-        FlakeCause::Random => Some((None, flake)),
-        FlakeCause::Change { .. } => None,
+/// Returns an item for the flakes that nothing explains. The other kinds are incidents, or fixes.
+pub fn random_flakes(flakes: &[Flake]) -> Option<Item> {
+    let random = flakes.iter().filter(|flake| {
+        let latest = &flake.pattern.latest;
+        latest.fixed_at.is_none() && matches!(latest.cause, FlakeCause::Random)
     });
-    let groups = by_condition.into_group_map().into_iter();
-    let groups =
-        groups.sorted_by_cached_key(|(when, _)| (when.is_none(), when.map(ToString::to_string)));
-    let items = groups.map(|(when, flakes)| {
-        // Thousands of flakes point to a few targets, and pointers are cheaper to compare.
-        let targets = flakes
-            .iter()
-            .map(|flake| &*flake.target)
-            .unique_by(|target| std::ptr::from_ref(*target));
-        let targets = TargetList::new(&targets.sorted().dedup().collect_vec());
-        let pattern =
-            if when.is_some() { "depends on the machine drawn" } else { "comes and goes" };
-        let tests = flakes.iter().map(|flake| &*flake.test).dedup();
-        Item {
-            when: when.cloned(),
-            ..Item::of_tests(Kind::Flaky, tests, format!("{pattern}, on {targets}"))
-        }
-    });
-    items.collect()
+    // Thousands of flakes point to a few targets, and pointers are cheaper to compare.
+    let targets =
+        random.clone().map(|flake| &*flake.target).unique_by(|target| std::ptr::from_ref(*target));
+    let targets = targets.sorted().dedup().collect_vec();
+    let reason = format!("comes and goes, on {}", TargetList::new(&targets));
+    let tests = random.map(|flake| &*flake.test).dedup();
+    (!targets.is_empty()).then(|| Item::of_tests(Kind::Flaky, tests, reason))
 }
 
-/// Returns an item if a known issue is stale, or closed but still failing.
-pub fn known_issue((issue, state): (&KnownIssue, State)) -> Option<Item> {
+/// Returns an item if a known issue is stale, or closed but still failing and not filed again.
+pub fn known_issue(selection: &Annotated, (issue, state): (&KnownIssue, State)) -> Option<Item> {
     let reason = match state {
         State::Active => return None,
+        _ if selection.known.issues.iter().any(|later| later.replaces(issue)) => return None,
         State::Stale => "stale: it no longer fails, so the issue can be closed",
         State::ClosedButFailing => "closed, but still failing",
     };

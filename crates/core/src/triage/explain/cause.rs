@@ -10,7 +10,7 @@ use super::masked_run::MaskedRun;
 use super::space::Space;
 use crate::isa::MASK_FACT;
 use crate::model::{Condition, Glob};
-use crate::selection::SelectedReport;
+use crate::selection::{SelectedReport, Selection};
 
 const MAX_RIVALS: usize = 8;
 
@@ -35,6 +35,12 @@ pub struct Rival {
 impl Cause {
     pub fn matches(&self, report: &SelectedReport) -> bool {
         self.reports.contains(&report.position)
+    }
+
+    /// Applies a condition that was found in other reports to those of `selection`.
+    pub(crate) fn applied_to(selection: &Selection, when: Condition, rivals: Vec<Rival>) -> Self {
+        let matching = selection.present().filter(|report| when.matches(&report.dimensions));
+        Self { reports: matching.map(|report| report.position).collect(), when, rivals }
     }
 
     /// Builds a cause from conjunctions that each match the same `bad` points, and no `good` point.

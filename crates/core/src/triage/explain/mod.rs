@@ -12,7 +12,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 pub use bits::Points;
-pub use cause::Cause;
+pub use cause::{Cause, Rival};
 pub use space::Space;
 
 use crate::model::{Condition, NameId, Side};

@@ -26,12 +26,9 @@ type Hits<'a> = BTreeMap<(&'a str, ContentHash), BlockSet>;
 /// Returns those of `kernels` that no failing attempt's own histograms rule out, and whether each
 /// attempt has such histograms.
 pub(super) fn narrow_to_test<'a>(
-    selection: &Selection,
-    evidence: &EvidenceByReport,
-    failing: &[Attempt],
+    failing: &[Watched],
     kernels: &[&'a KernelCoverage],
 ) -> (Vec<&'a KernelCoverage>, bool) {
-    let failing = failing.iter().map(|it| Watched::of(it, selection, evidence)).collect_vec();
     let kept = kernels.iter().filter(|kernel| !failing.iter().any(|it| it.rules_out(kernel)));
     (kept.copied().collect(), failing.iter().all(|it| it.own().next().is_some()))
 }
@@ -42,27 +39,28 @@ pub(super) fn find<'a>(
     selection: &Selection,
     coverage: &'a Coverage,
     evidence: &EvidenceByReport,
-    [failing, passing]: &[Vec<Attempt>; 2],
+    failing: &[Watched],
+    passing: &[Attempt],
     ruled_out: &[&KernelCoverage],
 ) -> Vec<SuspectBlocks<'a>> {
-    let watch = |attempt| Watched::of(attempt, selection, evidence);
-    let failing = failing.iter().map(watch).collect_vec();
     let Some(common) = failing.iter().map(|it| united(it.own())).reduce(intersection) else {
         return Vec::new();
     };
     if common.is_empty() || passing.is_empty() {
         return Vec::new();
     }
-    let passing = passing.iter().map(watch).collect_vec();
+    let passing = Watched::each(passing, selection, evidence);
     let in_passing = united(passing.iter().flat_map(Watched::narrowest));
     let passing_tests = failing.iter().flat_map(|it| it.of_passing_tests(selection)).collect_vec();
     let in_passing_tests = united(passing_tests.iter().copied());
 
+    let ruled_out: HashSet<_> = ruled_out.iter().map(|kernel| kernel.entry.name).collect();
     let suspect = |(code @ (name, fingerprint), ran): (_, BlockSet)| {
         let (kernel, build) = with_code(coverage, name, fingerprint)?;
         // The blocks of another build say nothing of these.
-        let has_other_build = in_passing.keys().any(|other| other.0 == name && *other != code);
-        let is_ruled_out = ruled_out.iter().any(|it| it.entry.name == kernel.entry.name);
+        let from_name = in_passing.range((name, ContentHash(0))..).map(|(other, _)| *other);
+        let has_other_build = from_name.take_while(|other| other.0 == name).any(|it| it != code);
+        let is_ruled_out = ruled_out.contains(&kernel.entry.name);
         if !is_ruled_out && (has_other_build || !passing.iter().all(|it| it.lists_all_of(kernel))) {
             return None;
         }
@@ -89,17 +87,24 @@ pub(super) fn find<'a>(
 }
 
 /// The histograms that watched one attempt.
-struct Watched<'a> {
+pub(super) struct Watched<'a> {
     attempt: Attempt<'a>,
     all: ReportHistograms<'a>,
     specific: Vec<usize>,
 }
 
 impl<'a> Watched<'a> {
-    fn of(attempt: &Attempt<'a>, selection: &'a Selection, evidence: &'a EvidenceByReport) -> Self {
-        let all = ReportHistograms::of(attempt.report, selection, evidence);
-        let specific = all.specific_to(selection.names.name(attempt.stored_test()));
-        Self { attempt: *attempt, all, specific }
+    pub fn each(
+        attempts: &[Attempt<'a>],
+        selection: &'a Selection,
+        evidence: &'a EvidenceByReport,
+    ) -> Vec<Self> {
+        let watch = |&attempt: &Attempt<'a>| {
+            let all = ReportHistograms::of(attempt.report, selection, evidence);
+            let specific = all.specific_to(selection.names.name(attempt.stored_test()));
+            Self { attempt, all, specific }
+        };
+        attempts.iter().map(watch).collect()
     }
 
     /// Returns the histograms of this test alone.
@@ -168,9 +173,7 @@ fn with_code<'a>(
     name: &str,
     fingerprint: ContentHash,
 ) -> Option<(&'a KernelCoverage, &'a BuildBlocks)> {
-    let first = coverage.kernels.partition_point(|kernel| *kernel.id().name < *name);
-    let namesakes =
-        coverage.kernels[first..].iter().take_while(|kernel| *kernel.id().name == *name);
+    let namesakes = coverage.named(name).iter();
     namesakes.filter(|kernel| kernel.today().last_seen.is_some()).find_map(|kernel| {
         let mut builds = kernel.blocks.iter().flat_map(|blocks| &blocks.builds);
         Some((kernel, builds.find(|build| build.summary().fingerprint == fingerprint)?))

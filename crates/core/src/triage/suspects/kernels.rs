@@ -83,7 +83,7 @@ fn between<'a>(
         return Arc::default();
     }
     let ran_in_passing =
-        |kernel: &&KernelCoverage| passing.iter().any(|it| kernel.ran_on.contains(it));
+        |kernel: &&KernelCoverage| kernel.ran_on.iter().any(|it| passing.contains(it));
     // A copy in another binary clears a kernel too.
     let code = |kernel: &'a KernelCoverage| (kernel.entry.name, &kernel.kernel().fingerprint);
     let cleared: HashSet<_> = coverage.kernels.iter().filter(ran_in_passing).map(code).collect();
@@ -97,7 +97,7 @@ fn between<'a>(
         })
     };
     let suspects = coverage.kernels.iter().filter(|kernel| {
-        failing.iter().all(|setup| kernel.ran_on.contains(setup))
+        failing.iter().all(|setup| kernel.ran_on.binary_search(setup).is_ok())
             && !cleared.contains(&code(kernel))
             && is_ruled_out(kernel)
     });

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use itertools::Itertools;
 
-use super::blocks::{self, SuspectBlocks};
+use super::blocks::{self, SuspectBlocks, Watched};
 use super::kernels::{Suspects, attempts_by_side};
 use crate::coverage::blocks::{KernelLines, describe_blocks};
 use crate::coverage::{Coverage, KernelCoverage};
@@ -67,9 +67,10 @@ impl<'a> SuspectList<'a> {
         let (kernels, sides) =
             (finder.of(test, explanation), attempts_by_side(selection, test, explanation));
         let [failing_setups, passing_setups] = finder.setups(&sides).map(|setups| setups.len());
-        let with_blocks = blocks::find(selection, coverage, evidence, &sides, &kernels);
-        let (kernels, is_per_test) =
-            blocks::narrow_to_test(selection, evidence, &sides[0], &kernels);
+        let failing = Watched::each(&sides[0], selection, evidence);
+        let with_blocks =
+            blocks::find(selection, coverage, evidence, &failing, &sides[1], &kernels);
+        let (kernels, is_per_test) = blocks::narrow_to_test(&failing, &kernels);
         let with_blocks = with_blocks.into_iter().map(|blocks| (blocks.kernel, Some(blocks)));
         let suspects = with_blocks.chain(kernels.iter().map(|kernel| (*kernel, None)));
         let suspects = suspects.unique_by(|(kernel, _)| kernel.entry.name).sorted_by_key(

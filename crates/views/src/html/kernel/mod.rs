@@ -8,14 +8,17 @@ pub use blocks::Code;
 use isacov_core::coverage::{
     Advice, Coverage, Finding, KernelCoverage, KernelState, Setup, Verdict, VerdictCause, advise,
 };
+use isacov_core::model::settings::Waiver;
 use isacov_core::model::{Mode, ReportRef};
 use isacov_core::render::draft::describe_machine;
 use isacov_core::text::plural;
 use isacov_core::text::time::minute;
 use isacov_core::triage::Annotated;
+use isacov_core::triage::kernels::KernelTriage;
 use itertools::Itertools;
 
 use super::place::Place;
+use crate::filter::KernelFilter;
 use crate::site::{DraftRef, Link, PageRef, Site};
 
 const MAX_SIBLINGS: usize = 50;
@@ -41,10 +44,17 @@ pub struct KernelView<'a> {
     facts: Vec<(&'static str, String)>,
     declared: Link,
     siblings: Vec<(Link, KernelState)>,
+    /// A link to its family, if some siblings are left out.
+    family: Option<Link>,
     blocks: Option<BlocksSection>,
     setups: Vec<SetupRow>,
     draft: Option<String>,
-    known: Vec<Link>,
+    waive: Option<String>,
+    /// Each known issue, with whether it is closed.
+    known: Vec<(Link, bool)>,
+    /// The waiver, with whether it is in force.
+    waiver: Option<(Waiver, bool)>,
+    is_triaged: bool,
 }
 
 struct SetupRow {
@@ -76,7 +86,10 @@ impl<'a> KernelView<'a> {
                 && !std::ptr::eq(*other, kernel_coverage)
         };
         let siblings = coverage.kernels.iter().filter(is_sibling).take(MAX_SIBLINGS);
-        let known = selection.known.issues.iter().filter(|issue| issue.is_about_kernel(kernel));
+        let is_cut = coverage.kernels.iter().filter(is_sibling).nth(MAX_SIBLINGS).is_some();
+        let family = PageRef::Kernels(KernelFilter::of_family(kernel_coverage));
+        let triage = KernelTriage::new(selection);
+        let known = triage.issues(kernel).into_iter();
         let declared = kernel_coverage.entry.declared_in().report;
         Self {
             is_offline: site.is_offline(),
@@ -90,7 +103,7 @@ impl<'a> KernelView<'a> {
             remarks: remarks(coverage, kernel_coverage),
             advice: advise::for_kernel(coverage, kernel_coverage),
             source: kernel.location.file.as_ref().and_then(|_| Place::of(kernel_coverage)),
-            group: site.link(&group.name, PageRef::of_group(&group)),
+            group: site.link(&group.name, PageRef::Kernels(KernelFilter::of_group(&group))),
             is_external: group.is_external,
             show_command: kernel.show_command(),
             facts: facts(coverage, kernel_coverage),
@@ -100,6 +113,7 @@ impl<'a> KernelView<'a> {
                     (site.link(sibling.title(), PageRef::Kernel(sibling.kernel())), sibling.state())
                 })
                 .collect(),
+            family: is_cut.then(|| site.link("and more: see the whole family", family)),
             blocks: BlocksSection::of(site, coverage, kernel_coverage, code),
             setups: coverage
                 .findings(kernel_coverage)
@@ -109,7 +123,12 @@ impl<'a> KernelView<'a> {
                 })
                 .collect(),
             draft: site.draft_url(DraftRef::Kernel(kernel)),
-            known: known.map(|issue| Link::to_issue(&issue.url)).collect(),
+            waive: site.draft_url(DraftRef::Waiver(kernel)),
+            known: known.map(|issue| (Link::to_issue(&issue.url), issue.is_closed)).collect(),
+            waiver: triage
+                .waiver(kernel)
+                .map(|waiver| (waiver.clone(), triage.is_in_force(waiver))),
+            is_triaged: triage.is_triaged(kernel),
         }
     }
 }
@@ -126,8 +145,8 @@ fn facts(coverage: &Coverage, kernel_coverage: &KernelCoverage) -> Vec<(&'static
         ("Requires", kernel.requires.as_ref().map(|features| features.titles())),
         ("Uses", kernel.uses.as_ref().map(|features| features.titles())),
         ("Only in moves or helpers", Some(kernel.secondary.titles())),
-        ("Told by", Some(kernel.proof_features().titles())),
-        ("Witness", Some(kernel.witness.join(", "))),
+        ("Proof needs instructions of", Some(kernel.proof_features().titles())),
+        ("Or one of these instructions", Some(kernel.witness.join(", "))),
         (
             "Has run at",
             Some(

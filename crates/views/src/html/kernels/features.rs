@@ -1,12 +1,11 @@
 //! The summary by feature.
 
 use isacov_core::coverage::features::{self, FeatureCoverage};
-use isacov_core::coverage::{
-    Advice, Coverage, KernelCoverage, KernelState, Verdict, VerdictCause, advise,
-};
+use isacov_core::coverage::{Advice, Coverage, KernelCoverage, Verdict, VerdictCause, advise};
 use isacov_core::selection::Selection;
 use itertools::Itertools;
 
+use super::StateCounts;
 use crate::filter::KernelFilter;
 use crate::site::{Link, PageRef, Site};
 
@@ -15,7 +14,7 @@ pub struct FeatureLine {
     pub verdict: Verdict,
     pub cause: String,
     /// The number of kernels with this headline feature, by state.
-    pub kernels: Vec<(KernelState, usize)>,
+    pub kernels: StateCounts,
     pub advice: Vec<Advice>,
 }
 
@@ -35,7 +34,7 @@ impl FeatureLine {
             is_listed.then(|| Self::new(site, coverage, feature_coverage, kernels))
         });
         let urgency = |line: &Self| {
-            let worst_kernel = line.kernels.first().map(|(state, _)| *state);
+            let worst_kernel = line.kernels.worst().map(|(state, _)| state);
             (line.verdict != Verdict::Never, worst_kernel)
         };
         lines.sorted_by_key(urgency).collect()
@@ -48,7 +47,8 @@ impl FeatureLine {
         kernels: &[&KernelCoverage],
     ) -> Self {
         let FeatureCoverage { feature, details, compiled, .. } = feature_coverage;
-        let states = kernels.iter().map(|kernel| kernel.state()).sorted();
+        let states = kernels.iter().map(|kernel| kernel.state());
+        let counted = KernelFilter { headline: Some(feature.clone()), ..KernelFilter::default() };
         let compiled_note = if *compiled { "; a compile-only job targets it" } else { "" };
         Self {
             link: site.link(
@@ -60,7 +60,7 @@ impl FeatureLine {
                 "{}{compiled_note}",
                 VerdictCause::of_feature(coverage, feature_coverage)
             ),
-            kernels: states.dedup_with_count().map(|(count, state)| (state, count)).collect(),
+            kernels: StateCounts::of(site, &counted, states),
             advice: if details.verdict == Verdict::Unknown {
                 Vec::new()
             } else {

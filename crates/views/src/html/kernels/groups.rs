@@ -2,9 +2,11 @@
 
 use std::cmp::Reverse;
 
-use isacov_core::coverage::{Coverage, KernelState};
+use isacov_core::coverage::Coverage;
 use itertools::Itertools;
 
+use super::StateCounts;
+use crate::filter::KernelFilter;
 use crate::site::{Link, PageRef, Site};
 
 const MAX_LINES: usize = 30;
@@ -17,7 +19,7 @@ pub struct GroupTable {
 pub struct GroupLine {
     pub link: Link,
     pub is_external: bool,
-    pub kernels: Vec<(KernelState, usize)>,
+    pub kernels: StateCounts,
 }
 
 impl GroupTable {
@@ -26,17 +28,17 @@ impl GroupTable {
         let states =
             coverage.major_kernels().map(|kernel| (kernel.kernel().group(), kernel.state()));
         let lines = states.into_group_map().into_iter().map(|(group, states)| {
-            let counts = states.into_iter().sorted().dedup_with_count();
+            let filter = KernelFilter::of_group(&group);
             GroupLine {
-                link: site.link(&group.name, PageRef::of_group(&group)),
+                kernels: StateCounts::of(site, &filter, states),
+                link: site.link(&group.name, PageRef::Kernels(filter)),
                 is_external: group.is_external,
-                kernels: counts.map(|(count, state)| (state, count)).collect(),
             }
         });
         let mut lines = lines.collect_vec();
         lines.sort_by_cached_key(|line| {
-            let (worst, count) = line.kernels[0];
-            (line.is_external, worst, Reverse(count), line.link.text.clone())
+            let worst = line.kernels.worst().map(|(state, count)| (state, Reverse(count)));
+            (line.is_external, worst, line.link.text.clone())
         });
         let left_out = lines.len().saturating_sub(MAX_LINES);
         lines.truncate(MAX_LINES);

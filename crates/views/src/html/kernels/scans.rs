@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 
 use isacov_core::coverage::{AlikeScans, Coverage};
+use isacov_core::model::ScanSummary;
 use isacov_core::model::TargetList;
 use isacov_core::text::plural;
 use itertools::Itertools;
@@ -10,13 +11,10 @@ use itertools::Itertools;
 use crate::site::{Link, PageRef, Site};
 
 const MAX_NOTICES: usize = 20;
-/// With more notices than this, they are folded so that the kernels stay in sight.
-const MAX_UNFOLDED: usize = 3;
 const MAX_PLACES_PER_REASON: usize = 20;
 
 pub struct ScanNotices {
     pub headline: String,
-    pub is_open: bool,
     pub notices: Vec<ScanNotice>,
     pub left_out: usize,
 }
@@ -42,13 +40,23 @@ impl ScanNotices {
             scan.is_stripped || scan.unread_count > 0 || scan.suggested_baseline.is_some()
         });
         scans.sort_by_key(|alike| Reverse(alike.newest.summary.unread_count));
-        let headline = match scans.iter().map(|alike| &alike.newest.binary).unique().count() {
-            1 => "About the scan of 1 binary".to_owned(),
-            count => format!("About the scans of {count} binaries"),
+        let binaries = |is_so: fn(&ScanSummary) -> bool| {
+            let found = scans.iter().filter(|alike| is_so(&alike.newest.summary));
+            found.map(|alike| &alike.newest.binary).unique().count()
         };
+        let findings = [
+            (binaries(|scan| scan.is_stripped), "stripped"),
+            (binaries(|scan| scan.unread_count > 0), "not read in full"),
+            (binaries(|scan| scan.suggested_baseline.is_some()), "built for a higher baseline"),
+        ];
+        let findings = findings.into_iter().filter(|(count, _)| *count > 0);
+        let headline = findings.map(|(count, finding)| match count {
+            1 => format!("1 binary is {finding}"),
+            _ => format!("{count} binaries are {finding}"),
+        });
+        let headline = headline.format("; ").to_string();
         Self {
             headline,
-            is_open: scans.len() <= MAX_UNFOLDED,
             notices: scans
                 .iter()
                 .take(MAX_NOTICES)

@@ -1,7 +1,7 @@
-//! What comes before the kernels themselves: counts, what the scans could not see, and summaries.
+//! What surrounds the kernels themselves: notices of what is not among them, and summaries.
 
 use askama::Template;
-use isacov_core::coverage::{Coverage, KernelState, Verdict};
+use isacov_core::coverage::Coverage;
 use isacov_core::selection::Selection;
 use isacov_core::text::plural;
 use itertools::Itertools;
@@ -11,53 +11,45 @@ use super::groups::GroupTable;
 use super::scans::ScanNotices;
 use crate::site::{Link, PageRef, Site};
 
-const MAX_VANISHED: usize = 100;
+const MAX_VANISHED: usize = 10;
 
 #[derive(Template)]
-#[template(path = "state_counts.html")]
-pub struct StateCounts {
-    /// The number of kernels with each verdict, apart from those of `older_code`.
-    verdicts: Vec<(Verdict, usize)>,
-    older_code: Option<Link>,
+#[template(path = "kernel_notices.html")]
+pub struct KernelNotices {
+    vanished: Vec<Link>,
+    /// A link to all vanished kernels, if some are left out.
+    all_vanished: Option<Link>,
+    scans: ScanNotices,
+    full_list: &'static str,
 }
 
 #[derive(Template)]
 #[template(path = "kernel_summary.html")]
 pub struct KernelSummary {
-    is_folded: bool,
-    vanished: Vec<Link>,
-    scans: ScanNotices,
     groups: Option<GroupTable>,
     features: Vec<FeatureLine>,
-    full_list: &'static str,
 }
 
-impl StateCounts {
+impl KernelNotices {
     pub fn new(site: &dyn Site, coverage: &Coverage) -> Self {
-        let counts = coverage.state_counts();
-        let count = |verdict: Verdict| counts.get(&verdict.into()).copied().unwrap_or_default();
-        let older_code = counts.get(&KernelState::OlderCode);
-        Self {
-            verdicts: Verdict::ALL.iter().map(|verdict| (*verdict, count(*verdict))).collect(),
-            older_code: older_code.map(|count| site.link(count, PageRef::older_code())),
-        }
+        let mut vanished = vanished(site, coverage);
+        // A file has no other list of them.
+        let is_cut = vanished.len() > MAX_VANISHED && !site.is_offline();
+        let all_vanished = is_cut.then(|| {
+            vanished.truncate(MAX_VANISHED);
+            let count = plural(coverage.vanished.len(), "kernel");
+            site.link(format_args!("See all {count}"), PageRef::VanishedKernels)
+        });
+        let scans = ScanNotices::of(site, coverage);
+        Self { vanished, all_vanished, scans, full_list: site.full_list() }
     }
 }
 
 impl KernelSummary {
-    pub fn new(
-        site: &dyn Site,
-        coverage: &Coverage,
-        selection: &Selection,
-        is_folded: bool,
-    ) -> Self {
+    pub fn new(site: &dyn Site, coverage: &Coverage, selection: &Selection) -> Self {
         Self {
-            is_folded,
-            vanished: vanished(site, coverage),
-            scans: ScanNotices::of(site, coverage),
             groups: GroupTable::of(site, coverage),
             features: FeatureLine::all(site, coverage, selection),
-            full_list: site.full_list(),
         }
     }
 }
@@ -75,5 +67,5 @@ fn vanished(site: &dyn Site, coverage: &Coverage) -> Vec<Link> {
             let count = plural(kernels.len(), "unnamed kernel");
             site.link(format_args!("{count} of {binary}"), PageRef::Report(kernels[0].last.report))
         });
-    counted.chain(named).take(MAX_VANISHED).collect()
+    counted.chain(named).collect()
 }

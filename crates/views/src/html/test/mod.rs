@@ -2,6 +2,7 @@
 
 mod history;
 mod kernels;
+mod plot;
 mod values;
 
 use askama::Template;
@@ -13,10 +14,12 @@ use isacov_core::results::divergence::Groups;
 use isacov_core::results::histograms::{EvidenceByReport, reached};
 use isacov_core::selection::Attempt;
 use isacov_core::summary::matrix::{CellStatus, Matrix};
+use isacov_core::text::plural;
 use isacov_core::triage::Annotated;
-use isacov_core::triage::explain::Explanation;
+use isacov_core::triage::explain::{Cause, Explanation};
 use isacov_core::triage::history::History;
-use isacov_core::triage::incidents::CauseAttempts;
+use isacov_core::triage::incidents::{CauseAttempts, Incident};
+use isacov_core::triage::machine_flakes::MachineFlakes;
 use isacov_core::triage::rows::split_suite;
 use isacov_core::triage::suspects::{Suspect, SuspectSummary};
 use itertools::Itertools;
@@ -108,6 +111,11 @@ impl<'a> TestView<'a> {
                 site.full_list()
             ));
         }
+        if table.hidden_groups > 0 {
+            let groups = plural(table.hidden_groups, "more group");
+            remarks
+                .push(format!("The table leaves out {groups}; {} has them all.", site.full_list()));
+        }
         let attempt_count = selection.attempts_at(test).count();
         if attempt_count > attempts.len() {
             remarks.push(format!(
@@ -131,7 +139,7 @@ impl<'a> TestView<'a> {
             suite,
             name,
             remarks,
-            causes: causes(site, selection, test, explanation),
+            causes: causes(site, selection, inputs.history, test, explanation),
             suspects,
             suspect_links: suspects
                 .listed
@@ -187,28 +195,37 @@ fn remarks(groups: &Groups, explanation: Option<&Explanation>) -> Vec<String> {
 fn causes(
     site: &dyn Site,
     selection: &Annotated,
+    history: &History,
     test: NameId,
     explanation: Option<&Explanation>,
 ) -> Vec<CauseRow> {
-    let name = selection.names.name(test);
-    let row = |cause_attempts: CauseAttempts| {
-        let when = cause_attempts.cause.map(|cause| &cause.when);
-        let known: Vec<_> = selection
-            .issues_covering_all(test, &cause_attempts.attempts)
-            .into_iter()
-            .map(Link::to_issue)
-            .collect();
-        let rivals = cause_attempts.cause.into_iter().flat_map(|cause| &cause.rivals);
+    let row = |cause: Option<&Cause>, fit: String, known: Vec<&str>, is_triaged: bool| {
+        let when = cause.map(|cause| &cause.when);
+        let rivals = cause.into_iter().flat_map(|cause| &cause.rivals);
         CauseRow {
             when: when.map(|when| site.link(when, PageRef::TestsWhere(when))),
-            fit: cause_attempts.fit(selection, test).describe(when.is_some()),
+            fit,
             rivals: rivals.map(|rival| (rival.when.to_string(), rival.deciding_run())).collect(),
-            is_expected: known.is_empty() && cause_attempts.is_triaged(selection, test),
-            known,
-            draft: site.draft_url(DraftRef::Incident(name, when)),
+            is_expected: known.is_empty() && is_triaged,
+            known: known.into_iter().map(Link::to_issue).collect(),
+            draft: site.draft_url(DraftRef::Incident(selection.names.name(test), when)),
         }
     };
-    CauseAttempts::all(selection, test, explanation).into_iter().map(row).collect()
+    let flakes = MachineFlakes::new(selection, history);
+    let steady = CauseAttempts::all(selection, test, explanation).into_iter();
+    let steady = steady.filter(|group| !flakes.explain(test, &group.attempts)).map(|group| {
+        let fit = group.fit(selection, test).describe(group.cause.is_some());
+        let known = selection.issues_covering_all(test, &group.attempts);
+        row(group.cause, fit, known, group.is_triaged(selection, test))
+    });
+    let flaky = Incident::of_flakes(selection, &flakes, test, explanation);
+    let flaky = flaky.iter().filter_map(|incident| {
+        let flake = incident.flake.as_ref()?;
+        let fit = format!("On {}, it {}.", flake.targets, flake.pattern.describe());
+        let known = incident.known.iter().map(String::as_str).collect();
+        Some(row(incident.cause.as_ref(), fit, known, incident.is_triaged))
+    });
+    steady.chain(flaky).collect()
 }
 
 fn suspect_link(site: &dyn Site, suspect: &Suspect) -> (Link, Option<Place>) {

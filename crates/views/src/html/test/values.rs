@@ -6,13 +6,13 @@ use isacov_core::model::{Side, Value};
 use isacov_core::results::divergence::{Group, Groups, letter};
 use itertools::Itertools;
 
+use super::plot::Plot;
 use crate::html::cell::TINTS;
 
 const MAX_LANES: usize = 64;
 const MAX_GROUPS: usize = 26;
-/// Arrays longer than this also get a plot.
-const MAX_LANES_WITHOUT_PLOT: usize = 16;
-const MAX_PLOT_BINS: usize = 200;
+/// Shorter arrays are as quickly read from the table.
+const MIN_PLOTTED_LANES: usize = 4;
 
 pub struct ValueTable<'a> {
     pub columns: Vec<ValueColumn<'a>>,
@@ -20,7 +20,9 @@ pub struct ValueTable<'a> {
     /// The number of lanes in the longest value.
     pub length: usize,
     pub has_text: bool,
-    pub plot_bins: usize,
+    pub plots: Vec<Plot>,
+    /// The number of groups that have no column.
+    pub hidden_groups: usize,
 }
 
 /// A group, or the expected value.
@@ -74,29 +76,40 @@ impl<'a> ValueTable<'a> {
             },
             cells: columns.iter().map(|column| column.cell(groups, lane, in_hex)).collect(),
         });
-        let has_plot = length > MAX_LANES_WITHOUT_PLOT
-            && columns.iter().any(|column| !column.marked.is_empty());
+        // After a gap in a truncated value, the lanes' numbers are not known.
+        let plots = plots(&columns, first_gap.unwrap_or(length));
         Self {
             lanes: lanes.collect(),
             has_text: values().any(|value| value.text().is_some()),
-            plot_bins: if has_plot { length.min(MAX_PLOT_BINS) } else { 0 },
+            plots,
+            hidden_groups: groups.groups.len().saturating_sub(MAX_GROUPS),
             length,
             columns,
         }
     }
+}
 
-    /// Returns an SVG path with a bar for each bin in which `column` has a lane that differs.
-    pub fn plot(&self, column: &ValueColumn) -> String {
-        let bins = column.marked.iter().map(|lane| lane * self.plot_bins / self.length).dedup();
-        bins.map(|bin| format!("M{bin} 0h1v1h-1z")).join("")
-    }
+/// Draws each array over the first, which is the expected one if there is any.
+fn plots(columns: &[ValueColumn], length: usize) -> Vec<Plot> {
+    let mut arrays = columns
+        .iter()
+        .filter_map(|column| Some((column, column.value.filter(|value| value.text().is_none())?)));
+    let Some((first, reference)) = arrays.next().filter(|_| length >= MIN_PLOTTED_LANES) else {
+        return Vec::new();
+    };
+    let plots = arrays.filter_map(|(column, value)| {
+        Plot::new(
+            (&column.title, value),
+            column.side,
+            (&first.title, reference),
+            &column.marked,
+            length,
+        )
+    });
+    plots.collect()
 }
 
 impl ValueColumn<'_> {
-    pub fn differing(&self) -> usize {
-        self.marked.len()
-    }
-
     fn cell(&self, groups: &Groups, lane: usize, in_hex: bool) -> LaneCell {
         let Some((value, number)) = self.value.and_then(|value| Some((value, value.lane(lane)?)))
         else {
@@ -169,7 +182,7 @@ fn columns<'a>(groups: &'a Groups<'a>) -> Vec<ValueColumn<'a>> {
                 || group.status().to_string(),
                 |number| format!("tint{}", number % TINTS),
             ),
-            side: if group.side == Side::Failing { "fail" } else { "" },
+            side: if group.side == Side::Failing { "fail" } else { "observed" },
             value: group.observed,
             targets: targets.unique().collect(),
             remark: describe(group.observed).chain(differs).join(", "),

@@ -1,0 +1,64 @@
+//! Requests that Schemathesis generates from the OpenAPI document, about data that exists.
+
+use std::process::Command;
+
+use serde_json::json;
+
+use crate::support::github::FakeGitHub;
+use crate::support::system::run;
+use crate::support::{Server, fixture, on_postgres, upload_lit};
+use crate::{blocks, leaks};
+
+#[test]
+#[ignore = "needs Schemathesis"]
+fn sqlite() {
+    no_route_fails(&mut Server::on_sqlite());
+}
+
+#[test]
+#[ignore = "needs Schemathesis and PostgreSQL"]
+fn postgres() {
+    no_route_fails(&mut on_postgres());
+}
+
+/// Makes what `schemathesis.toml` names.
+fn set_up(server: &Server) {
+    server.upload("commit=old&branch=main", blocks::traced("0f", 10));
+    server.upload("commit=c&branch=main", blocks::traced("0b", 10));
+    server.upload("commit=c&branch=main&label.as=v2", leaks::leaking(&["sum"]));
+    server.upload("commit=head&pr=1", blocks::traced("03", 10));
+    upload_lit(server, "commit=c&branch=main", "FAIL", |_, got| got);
+    server.settings("[[tracker]]\nname = 'ours'\nkind = 'github'\nrepo = 'org/repo'");
+    let issue = json!({"tests": ["peeling.test"], "url": "https://example.com/1"});
+    assert_eq!(server.post("known-issues", issue.to_string()).expect(201)["id"], 1);
+    server.token("read", None);
+    server.post("/api/v1/projects/spare/reports?commit=c&outcome=timeout", "").expect(201);
+}
+
+/// `ISACOV_EXAMPLES` sets the number of requests for each route.
+fn no_route_fails(server: &mut Server) {
+    set_up(server);
+    // This also restarts the server, so that its metrics count none of the requests above.
+    let github = FakeGitHub::start();
+    github.attach(server);
+
+    let folder = tempfile::tempdir().unwrap();
+    let examples = std::env::var("ISACOV_EXAMPLES").unwrap_or_else(|_| "10".to_owned());
+    run(Command::new("schemathesis")
+        .arg("--config-file")
+        .arg(fixture("schemathesis.toml"))
+        .args(["run", "--max-examples", &examples])
+        .arg(format!("{}/api/v1/openapi.json", server.url))
+        .env("NO_PROXY", "127.0.0.1")
+        .current_dir(&folder));
+
+    let (metrics, document) = (server.text("/metrics"), server.get("/api/v1/openapi.json"));
+    assert!(!metrics.contains(r#"status="5"#), "{metrics}");
+    let routes = document["paths"].as_object().unwrap().iter().flat_map(|(path, methods)| {
+        let methods = methods.as_object().unwrap().keys();
+        methods.map(move |method| format!(r#"method="{}",route="{path}""#, method.to_uppercase()))
+    });
+    let never_succeeded: Vec<_> =
+        routes.filter(|route| !metrics.contains(&format!(r#"{route},status="2"#))).collect();
+    assert!(never_succeeded.is_empty(), "{never_succeeded:#?}");
+}
