@@ -83,7 +83,7 @@ fn the_fleet_counts_a_host_once_and_keeps_its_gaps_beside_a_job_of_unknown_featu
     assert_holds(&gaps, &format!("no job is known to run with APX {caveat}"));
     assert_holds(
         &gaps,
-        &format!("AVX-512F rests on one machine, of job=debug; job=release {caveat}"),
+        &format!("AVX-512F is tested on only one machine, that of job=debug; job=release {caveat}"),
     );
     let page = server.text("/p/p/fleet");
     assert_holds(&page, "Not known, since it does not state its features.");

@@ -185,7 +185,7 @@ fn a_mixed_pool_and_the_way_of_a_new_extension(server: &mut Server) {
         json!([{"cpu": "Zen 3", "draws": 3}, {"cpu": "Zen 4", "draws": 1}])
     );
     assert_holds(server.text("/p/p/fleet"), ">25%<");
-    assert_holds(gaps(server), "AVX-512F rests on one machine, of job=pool");
+    assert_holds(gaps(server), "AVX-512F is tested on only one machine, that of job=pool");
 
     let stage = |query: &str| {
         let features = server.get(&format!("fleet?{query}"))["features"].take();

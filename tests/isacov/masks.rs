@@ -39,7 +39,10 @@ fn a_sweep_is_one_machine_whose_masks_explain_a_divergence() {
     assert_eq!(pluck(&fleet["items"], "redundant"), json!([false, false, false]));
     assert!(!server.text("/p/p").contains("of 3 machines"));
     server.upload("commit=c&cpu=nehalem&label.job=old", json!({"results": results("t")}));
-    assert_holds(&server.get("fleet")["gaps"], "AVX2 rests on one machine, of as=host");
+    assert_holds(
+        &server.get("fleet")["gaps"],
+        "AVX2 is tested on only one machine, that of as=host",
+    );
     assert_holds(server.text("/p/p"), "on 1 of 2 machines");
 }
 

@@ -6,17 +6,17 @@ use super::sample::{Guide, Sample, upload};
 
 pub static GUIDE: Guide = Guide {
     project: "sample-jit",
-    story: "A .NET library, whose one CI job draws a Zen 3 or an Ice Lake from a pool. One test looks flaky, but fails \
+    story: "A .NET library, whose one CI job gets a Zen 3 or an Ice Lake from a pool. One test looks flaky, but fails \
             exactly when the machine has AVX-512. A JIT has no binary to scan, so coverage is by feature and method.",
     data: "The library and its runs are made up.",
     tour: &[
         ("See the flake, and the condition that explains it", "/flakes"),
-        ("See which CPU each of its runs drew", "/test?name=TensorTests.SumOfHalves"),
+        ("See which CPU each of its runs got", "/test?name=TensorTests.SumOfHalves"),
         ("See the code that the JIT emitted, and that never executed", "/kernels"),
     ],
 };
 
-/// Each commit, and whether its run drew the CPU with AVX-512.
+/// Each commit, and whether its run got the CPU with AVX-512.
 const DRAWS: [(&str, bool); 10] = [
     ("1d07e4a", false),
     ("26b9f10", true),

@@ -27,7 +27,7 @@ pub struct FleetAnswer<'a> {
 struct JobItem<'a> {
     labels: &'a Labels,
     setups: Vec<SetupItem<'a>>,
-    /// How often its recent reports drew each CPU.
+    /// How often its recent reports ran on each CPU.
     cpus: Vec<Draws<'a>>,
     #[schemars(with = "String")]
     last_seen: Timestamp,

@@ -151,7 +151,7 @@ fn results() -> Vec<Route> {
                     "cols",
                     "Dimensions, between commas; by default, a column for each target",
                 ),
-                parameter::<Standing>("standing", "Only tests that stand so"),
+                parameter::<Standing>("standing", "Only tests with this standing"),
                 parameter::<String>("suite", "Only the tests of this suite"),
                 parameter::<String>("tests", "Only the tests whose whole name matches this glob"),
                 FORMAT,
@@ -161,9 +161,16 @@ fn results() -> Vec<Route> {
             .gives_text("text/csv"),
         list("/divergences", divergences::divergences, "Tests on which targets disagree")
             .gives::<Page<json::DivergenceItem>>(),
-        list("/values", values::values, "The whole values of one test's attempts")
-            .with(&[parameter::<String>("test", "The test; required")])
-            .gives::<Page<values::ValuesItem>>(),
+        in_project(
+            Method::GET,
+            "/values",
+            values::values,
+            "The whole values of one test's attempts",
+        )
+        .with(SELECTION)
+        .with(&PAGING[1..])
+        .with(&[parameter::<String>("test", "The test; required")])
+        .gives::<Page<values::ValuesItem>>(),
         list("/incidents", incidents::incidents, "Tests that share a cause")
             .gives::<Page<incidents::IncidentItem>>(),
         list("/flakes", incidents::flakes, "Tests that both pass and fail on one target")
@@ -194,7 +201,10 @@ fn coverage() -> Vec<Route> {
                     "Only kernels with one of these features, between commas",
                 ),
                 parameter::<Reason>("reason", "Only verdicts with this reason"),
-                parameter::<KernelState>("kernel_state", "Only kernels that pages count so"),
+                parameter::<KernelState>(
+                    "kernel_state",
+                    "Only kernels in this state, as pages count them",
+                ),
                 parameter::<String>(
                     "level",
                     "Only kernels in this column of the map, such as x86-64-v3",

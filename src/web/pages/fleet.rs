@@ -59,7 +59,7 @@ impl From<FeatureSupport> for FeatureMark {
     fn from(support: FeatureSupport) -> Self {
         let (class, sign, meaning) = match support {
             FeatureSupport::Always => ("always", "●", "has it"),
-            FeatureSupport::Sometimes { .. } => ("sometimes", "◐", "has it on some draws"),
+            FeatureSupport::Sometimes { .. } => ("sometimes", "◐", "has it in some runs"),
             FeatureSupport::Emulated => ("emulated", "e", "emulated"),
             FeatureSupport::Compiled => ("compiled", "c", "only compiled for"),
             FeatureSupport::SwitchedOff => ("off", "off", "switched off"),
@@ -139,7 +139,7 @@ fn machines(job: &Job) -> Vec<String> {
         return job
             .cpus
             .iter()
-            .map(|(cpu, count)| format!("{cpu}: {count} of {total} draws"))
+            .map(|(cpu, count)| format!("{cpu}: {count} of {total} runs"))
             .collect();
     }
     let described =

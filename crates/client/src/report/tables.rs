@@ -236,7 +236,7 @@ impl<'a> Tables<'a> {
             format!("Of {kernels}, {}{ran} ran", if is_all_known { "" } else { "at least " });
         if let ([first, _, ..], true) = (&self.targets.list[..], self.targets.are_levels) {
             let (alone, level) = (self.ran_on(first.labels).len(), self.targets.name(first.labels));
-            text += &format!(", against {alone} as {level} alone");
+            text += &format!(" ({alone} at level {level})");
         }
         let left = coverage.major_kernels().filter(|kernel| kernel.ran_on.is_empty()).count();
         match coverage.kernels.len() - ran - left {

@@ -137,7 +137,7 @@ fn totals(Binary { name, scan, .. }: &Binary) -> String {
         table.push([feature.title().to_owned(), kernels.to_string(), instructions.to_string()]);
     }
     format!(
-        "{table}{}: {}, {} of them minor. Not taken for code: {}.\n",
+        "{table}{}: {}, {} of them minor. Skipped as data: {}.\n",
         printable(name),
         plural(scan.kernels.len(), "kernel"),
         scan.kernels.iter().filter(|kernel| kernel.is_minor).count(),

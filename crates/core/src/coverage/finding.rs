@@ -70,7 +70,9 @@ impl fmt::Display for Finding {
                 f.write_str("did not run: histograms of all its tests rule it out")
             }
             Self::NotEmitted(_) => f.write_str("never emitted"),
-            Self::Unmeasured => f.write_str("may have run: no histogram of all its tests tells"),
+            Self::Unmeasured => {
+                f.write_str("may have run: no trace or histogram covers all its tests")
+            }
         }
     }
 }

@@ -57,4 +57,4 @@ pub(super) fn cpu_features<'a>(run: &Run<'a>) -> BTreeSet<&'a FeatureSet> {
     native.filter_map(|envelope| envelope.machine.features.as_ref()).collect()
 }
 
-pub(super) const OTHER_CPU: &str = "the job drew another CPU than at the base";
+pub(super) const OTHER_CPU: &str = "the job ran on another CPU than at the base";

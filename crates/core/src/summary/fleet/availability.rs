@@ -155,7 +155,10 @@ impl FeatureAvailability {
             }
             Stage::Some if self.machines.0 == 1 => {
                 let only = targets(known_machines(&setups).into_iter().flatten().filter(has));
-                (GapKind::OneMachine, format!("{title} rests on one machine, of {only}"))
+                (
+                    GapKind::OneMachine,
+                    format!("{title} is tested on only one machine, that of {only}"),
+                )
             }
             Stage::Unknown | Stage::Some | Stage::All => return None,
         };

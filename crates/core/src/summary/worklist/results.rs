@@ -37,7 +37,7 @@ pub fn incident(
     let Incident { cause, fit, .. } = incident;
     let fails_everywhere = cause.is_none() && fit.others == 0 && !fit.is_about_values;
     let (kind, symptom) = match &incident.flake {
-        Some(flake) => (Kind::Flaky, format!("depends on the machine drawn, on {}", flake.targets)),
+        Some(flake) => (Kind::Flaky, format!("fails only on some machines of {}", flake.targets)),
         None if fails_everywhere => (Kind::Failing, fit.describe(false)),
         None => (Kind::Divergent, fit.describe(cause.is_some())),
     };
