@@ -79,7 +79,10 @@ fn every_count_of_the_demo_equals_its_list_and_the_samples_fill_every_tab() {
     let get = |path: &str| server.get(&format!("/api/v1/projects/sample-{path}"));
     assert_eq!(get("codec/compare?pr=7&kind=kernel-lost")["items"][0]["kernel"], "idct_avx2");
     assert_eq!(get("codec/compare?pr=7")["ok"], false);
-    assert_eq!(get("codec/divergences")["items"][0]["suspects"][0], "scale_avx512");
+    let wrong_result = server.text("/p/sample-codec/test?name=Scale.Ramp");
+    assert_holds(&wrong_result, "scale_avx512");
+    assert_holds(&wrong_result, "a strong lead");
+    assert!(!wrong_result.contains("blend_avx512"));
     assert_holds(get("codec/worklist?kind=blocks-unexecuted"), "src/blend.c:69");
     assert_eq!(get("jit/flakes")["items"][0]["when"], "has:avx512f");
     for project in ["codec", "isacov", "jit", "mlas", "reconvergence"] {

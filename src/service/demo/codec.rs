@@ -100,7 +100,7 @@ impl Run {
             "machine": {"cpu": "Zen 4"},
             "results": self.results(),
             "kernels": kernels.collect_vec(),
-            "histograms": [self.trace()],
+            "histograms": self.traces(),
         });
         if !level.disabled.is_empty() {
             report["machine"]["disabled"] = json!([level.disabled]);
@@ -142,9 +142,20 @@ impl Run {
         self.tested_families().map(result).chain(others).collect()
     }
 
-    fn trace(&self) -> Value {
+    /// As with `--per-test`: one for the whole job, and one for each test.
+    fn traces(&self) -> Vec<Value> {
+        let of_tests = self.tested_families().map(|(family, test)| {
+            let mut trace = self.trace([family]);
+            trace["tests"] = json!(test);
+            trace
+        });
+        let whole = self.trace(self.tested_families().map(|(family, _)| family));
+        std::iter::once(whole).chain(of_tests).collect()
+    }
+
+    fn trace(&self, families: impl IntoIterator<Item = &'static Family>) -> Value {
         let (mut kernels, mut blocks) = (Map::new(), Map::new());
-        for (family, _) in self.tested_families() {
+        for family in families {
             let mut variant = self.level.max(family.highest);
             // The pull request breaks the dispatcher, which then passes over the AVX2 variant.
             if self.is_pull_request && (family.name, variant) == ("idct", 1) {

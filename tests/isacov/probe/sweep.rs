@@ -42,7 +42,9 @@ fn a_sweep_runs_one_level_for_each_kernel_and_explains_a_failure() {
         assert_eq!(report.entered(), [kernel]);
         assert_eq!(report.0["results"][0]["status"], status);
     }
-    for part in ["host exit 1 1 fail 1 1 0", "twice has:avx2 fails as host", "4 ran, against 1"] {
+    for part in
+        ["host exit 1 1 fail 1 1 0", "twice has:avx2 fails as host", "4 ran (1 at level host)"]
+    {
         assert_holds(&text, part);
     }
 }

@@ -91,7 +91,14 @@ fn reports(commit: &str, choose: &mut Chooser) -> Vec<Value> {
         let line = 100 * variant + 1 + choose.below(3);
         (!choose.one_in(5)).then_some(Kernel { name, family, variant, fingerprint, line })
     });
-    let kernels = kernels.collect_vec();
+    let mut kernels = kernels.collect_vec();
+    if choose.one_in(2) && choose.changes.is_some() {
+        // The head adds a kernel, which most jobs pass over for a newer one.
+        let (name, fingerprint) = ("max_tail_sse2".to_owned(), "ff".to_owned());
+        let first_of_family = kernels.partition_point(|kernel| kernel.family != "max");
+        let added = Kernel { name, family: "max", variant: 0, fingerprint, line: 900 };
+        kernels.insert(first_of_family, added);
+    }
 
     // Only a fleet whose every job is traced in full can prove that a new kernel never ran.
     let is_fully_traced = choose.one_in(3);
