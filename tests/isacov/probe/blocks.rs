@@ -158,7 +158,7 @@ fn libjpeg_turbo_runs_the_blocks_that_callgrind_sees() {
 #[ignore = "needs libwebp and valgrind"]
 fn libwebp_runs_the_blocks_that_callgrind_sees() {
     let setup = "ln -s $(ldd /usr/bin/cwebp | awk '/libwebp.so/ { print $3 }') lib
-        { echo 'P6 187 125 255'; seq 99999 | head -c 70125; } >image.ppm";
+        { printf '%s\\n' P6 '187 125' 255; seq 99999 | head -c 70125; } >image.ppm";
     let command = "/usr/bin/cwebp -quiet image.ppm -o -";
     assert_eq!(compare_with_callgrind(&Lab::new(), setup, command), 0.0);
 }

@@ -47,6 +47,8 @@ __declspec(dllexport) void *table[] = {(void *)scale_wide};
 
 /// LLVM leaves this line out of the PDB if `square` begins with its code.
 const FIRST_CALL: u64 = 17;
+/// Only DWARF gives this line the load that is hoisted out of `scale_wide`'s loop.
+const OPENING_BRACE: u64 = 2;
 
 const NAMES: [&str; 4] = [
     "ns::sum(union __clang::__vector<int, 8> *)",
@@ -147,7 +149,8 @@ fn names_sizes_and_lines_are_those_that_llvm_reads() {
             assert_eq!(extra.count(), 0, "{target} {level}: {found:?}\n{expected:?}");
             let [found, expected] = [found, expected].map(|all| {
                 let lines = all.into_iter().map(|(line, _)| line);
-                lines.filter(|(_, line)| ![0, FIRST_CALL].contains(line)).collect::<BTreeSet<_>>()
+                let is_in_both = |line: &u64| ![0, FIRST_CALL, OPENING_BRACE].contains(line);
+                lines.filter(|(_, line)| is_in_both(line)).collect::<BTreeSet<_>>()
             });
             assert_eq!(found, expected, "{target} {level}");
             files.extend(found.into_iter().map(|(file, _)| file));

@@ -24,7 +24,8 @@ impl Wine {
         let lab = lab.needing("ISACOV_WINDOWS_CLIENT").with("WINEPREFIX", &prefix);
         // Without these, Wine would offer to install Mono and Gecko, and would write menus.
         let lab = lab.with("WINEDLLOVERRIDES", "mscoree,mshtml,winemenubuilder.exe=");
-        let wine = Self(lab.with("WINEDEBUG", "-all"));
+        // Wine reads file names in the locale's encoding.
+        let wine = Self(lab.with("WINEDEBUG", "-all").with("LC_ALL", "C.UTF-8"));
         fs::write(wine.0.path("random.c"), RANDOM).unwrap();
         wine.0.run(
             r#"mkdir wine bin; cp "$ISACOV_WINDOWS_CLIENT" bin/isacov.exe

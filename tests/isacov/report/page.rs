@@ -82,7 +82,11 @@ fn the_file_works_in_a_browser_without_a_server() {
     Project::generate(1).write_to(&folder);
     folder.write("head/z.json", on("zen4", traced("0b", 10)));
     folder.write("head/leaking.json", leaking(&["sum_avx2"]));
-    folder.write("head/failing.json", json!({"results": results("t:fail")}));
+    folder.write("base/failing.json", json!({"results": results("t"), "labels": {"job": "new"}}));
+    folder.write(
+        "head/failing.json",
+        json!({"results": results("t:fail"), "labels": {"job": "new"}}),
+    );
     folder.report(1, "head --base base --html r.html");
     let url = format!("file://{}", folder.path("r.html").display());
 
@@ -110,7 +114,8 @@ fn the_file_works_in_a_browser_without_a_server() {
         check("t");
         browser.click("//nav/a[. = 'Worklist']");
         check("Worklist");
-        browser.click("//*[@id = 'worklist']//a[starts-with(., 'AVX')]");
+        // The page of a kernel or a test has a number for its anchor.
+        browser.click("//*[@id = 'worklist']//a[number(substring(@href, 2)) >= 0]");
         assert_eq!(browser.evaluate("document.querySelector(':target h1') !== null"), true);
     }
 }

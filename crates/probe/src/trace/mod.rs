@@ -77,7 +77,7 @@ fn run_natively(
     use std::rc::Rc;
 
     use isacov_core::isa::{Arch, MASK_FACT, Mask, Scalable};
-    use isacov_core::model::PartialEnvelope;
+    use isacov_core::model::{Mode, PartialEnvelope};
 
     use super::host::arm::vectors;
 
@@ -110,10 +110,11 @@ fn run_natively(
     if let Some((log, filter)) = log.zip(options.jit.as_ref()) {
         machine.facts.append(&mut jit::audit(&log.borrow(), filter, &available, record));
     }
+    let mode = emulator.as_ref().map(|_| Mode::Emulated);
     Ok(Run {
         tool: "trace",
         status,
-        envelope: PartialEnvelope { machine, emulator, ..PartialEnvelope::default() },
+        envelope: PartialEnvelope { machine, mode, emulator, ..PartialEnvelope::default() },
     })
 }
 
