@@ -19,6 +19,9 @@ use super::{Error, Result};
 use crate::store::Version;
 
 const BUDGET_BYTES: u64 = 160 << 20;
+/// The share of the budget for values that were used again, and the limit on one value. The rest
+/// holds new values until their second use. By default it is too small for one view's verdicts.
+const REUSED_SHARE: f64 = 0.6;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub enum Key {
@@ -116,11 +119,14 @@ pub struct Cache {
 
 impl Cache {
     pub fn new() -> Self {
-        // One shard, so that a single large view may use all of the budget.
-        let mut options = OptionsBuilder::new();
-        let options =
-            options.shards(1).estimated_items_capacity(1000).weight_capacity(BUDGET_BYTES).build();
-        let options = options.expect("the options are complete");
+        // One shard, since each would have only its share of the budget for a large view.
+        let options = OptionsBuilder::new()
+            .shards(1)
+            .estimated_items_capacity(1000)
+            .weight_capacity(BUDGET_BYTES)
+            .hot_allocation(REUSED_SHARE)
+            .build()
+            .expect("the options are complete");
         let entries = quick_cache::sync::Cache::with_options(
             options,
             BySize,
@@ -156,5 +162,26 @@ impl Cache {
                 .downcast()
                 .map_err(|_| Error::internal("one cache key was used for two types"))
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_large_new_value_stays_in_a_full_cache_until_its_second_use() {
+        let cache = Cache::new();
+        let get = |report, mebibytes: usize, value: &'static str| {
+            cache.get(Key::Evidence(ReportId(report)), async move { Ok((value, mebibytes << 20)) })
+        };
+        for report in (0..200).flat_map(|report| [report; 2]) {
+            get(report, 1, "old").await.unwrap();
+        }
+        get(1000, 35, "first").await.unwrap();
+        for report in 200..210 {
+            get(report, 1, "small").await.unwrap();
+        }
+        assert_eq!(*get(1000, 35, "second").await.unwrap(), "first");
     }
 }

@@ -6,6 +6,7 @@ pub mod coverage;
 pub mod formats;
 pub mod isa;
 pub mod model;
+pub mod parallel;
 pub mod render;
 pub mod results;
 pub mod selection;

@@ -10,6 +10,7 @@ use imports::{Crate, show};
 /// A folder of the core may use only those before it.
 const CORE_ORDER: [&str; 10] = [
     "text",
+    "parallel",
     "isa",
     "model",
     "formats",

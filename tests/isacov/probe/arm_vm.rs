@@ -119,7 +119,8 @@ fn a_sweep_proves_each_kernel_and_finds_the_length_at_which_one_is_wrong() {
     assert_holds(&summary, "Of 3 kernels, 3 ran");
     assert_holds(&summary, "As host, the command fails when vector_bits=256.");
     let difference = summary.lines().find(|line| line.starts_with("a tail")).unwrap();
-    assert_holds(difference, "vector_bits=256");
+    assert_holds(difference, "has:sve2");
+    assert_holds(difference, " vector_bits=256");
     for (level, kernel, bits) in [
         ("host", "sum_sve2", json!("512")),
         ("host-sve128", "sum_sve2", json!("128")),

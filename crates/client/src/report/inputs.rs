@@ -8,12 +8,12 @@ use anyhow::{Result, anyhow, ensure};
 use isacov_core::formats::{self, Part};
 use isacov_core::model::limits::excerpt;
 use isacov_core::model::{Labels, PartialEnvelope, Report, Settings, SourceUrl};
+use isacov_core::parallel;
 use isacov_core::summary::standalone::{PreparedReport, Standalone};
 use isacov_probe::{Environment, ci};
 use itertools::Itertools;
 use jiff::Timestamp;
 
-use super::parallel;
 use crate::terminal::warn;
 use crate::upload::files::{self, InputFile};
 

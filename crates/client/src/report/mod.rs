@@ -2,7 +2,6 @@
 
 mod inputs;
 mod outputs;
-mod parallel;
 mod tables;
 mod targets;
 

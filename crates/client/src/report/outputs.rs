@@ -5,12 +5,11 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use isacov_core::parallel;
 use isacov_core::render::lcov::Tracefile;
 use isacov_core::summary::standalone::Analysis;
 use isacov_views::{KernelFilter, offline};
 use itertools::Itertools;
-
-use super::parallel;
 
 const STDOUT: &str = "-";
 

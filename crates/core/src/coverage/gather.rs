@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::{Fleet, TargetKernels};
 use crate::model::evidence::{Catalog, Evidence, Lists, RawEvidence, Rollups};
 use crate::model::{Condition, Header, Labels, Names};
+use crate::parallel;
 use crate::selection::{Selection, UnsettledRun};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -60,7 +61,7 @@ impl Basis {
             }
             Self::Selection => {
                 let newest = selection.newest().map(|header| header.envelope.started_at);
-                (executed.map(of_report).collect(), newest.unwrap_or(selection.now))
+                (parallel::map(executed.collect(), of_report), newest.unwrap_or(selection.now))
             }
         };
         if let Some(filter) = filter {

@@ -65,8 +65,9 @@ pub fn inventory(fleet: &Fleet) -> Vec<InventoryEntry> {
         for (build, declared_in) in &history.builds {
             let Some(list) = fleet.lists.get(build) else { continue };
             let indices: &Vec<_> = indices_by_build.entry((binary, build)).or_insert_with(|| {
+                let mut find_name = fleet.names.finder();
                 let index = |kernel: &Kernel| {
-                    let name = fleet.names.id(&kernel.name)?;
+                    let name = find_name(&kernel.name)?;
                     let id = kernel_id(fleet, name, binary, &kernel.arch);
                     Some(*index_of.entry(id).or_insert_with_key(|id| {
                         entries.push(InventoryEntry::new(id.clone(), name));
@@ -88,9 +89,10 @@ pub fn inventory(fleet: &Fleet) -> Vec<InventoryEntry> {
                 })
             };
             let sources = history.histories.iter().map(source).collect_vec();
+            let mut find_history = history.history_finder();
             for ((index_in_list, kernel), entry) in (0..).zip(&list.0).zip(indices) {
                 let Some(entry) = entry.map(|entry| &mut entries[entry]) else { continue };
-                if let Some(source) = history.history_index(entry.name, &kernel.arch) {
+                if let Some(source) = find_history(entry.name, &kernel.arch) {
                     entry.declare(Declaration {
                         source: sources[source].clone(),
                         target_index: target_index as u32,
@@ -241,10 +243,12 @@ impl InventoryEntry {
 
     fn declaration_on(&self, target_index: Option<usize>) -> Option<&Declaration> {
         let target_index = target_index? as u32;
-        let index = self
-            .declarations
-            .partition_point(|declaration| declaration.target_index < target_index);
-        self.declarations.get(index).filter(|declaration| declaration.target_index == target_index)
+        let at = |index| {
+            self.declarations.get(index).filter(|it: &&Declaration| it.target_index == target_index)
+        };
+        // Most kernels are on every target, and need no search.
+        at(target_index as usize)
+            .or_else(|| at(self.declarations.partition_point(|it| it.target_index < target_index)))
     }
 
     /// Whether the build that a report tested contained this kernel. For a target that declares

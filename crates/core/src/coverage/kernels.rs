@@ -21,6 +21,10 @@ use super::{
 };
 use crate::isa::{Arch, Feature, FeatureSet, family};
 use crate::model::{KernelId, KernelSelector, Labels, Mode, ReportRef};
+use crate::parallel;
+
+/// A batch must be worth the start of a thread.
+const KERNELS_PER_BATCH: usize = 512;
 
 pub type VerdictCounts = BTreeMap<Verdict, usize>;
 
@@ -42,8 +46,7 @@ impl Coverage {
         let entries = inventory(&fleet);
         let vanished = vanished(&fleet, &entries);
         let libraries = Libraries::of(&entries);
-        let mut lacks_cache = HashMap::new();
-        let judge = |entry: InventoryEntry| {
+        let judge = |entry: InventoryEntry, lacks_cache: &mut LacksCache| {
             let kernel = entry.kernel();
             let is_stale = |setup: &Setup, report| {
                 fleet.is_old(report) || entry.changed_since(setup.target_index, report)
@@ -51,10 +54,10 @@ impl Coverage {
             let verdict = |findings: &[Finding]| {
                 VerdictDetails::from_findings(&fleet, &kernel.required(), findings, is_stale)
             };
-            let ever = findings(&fleet, &entry, Code::Any, &mut lacks_cache);
+            let ever = findings(&fleet, &entry, Code::Any, lacks_cache);
             let details = verdict(&ever);
             let current = (details.stale && proves_only_older_code(&fleet, &entry, &ever))
-                .then(|| verdict(&findings(&fleet, &entry, Code::Current, &mut lacks_cache)));
+                .then(|| verdict(&findings(&fleet, &entry, Code::Current, lacks_cache)));
             let family = kernel.family.clone().unwrap_or_else(|| family(&kernel.name));
             KernelCoverage {
                 dispatch: libraries.dispatch(&entry, &family),
@@ -76,7 +79,14 @@ impl Coverage {
                 entry,
             }
         };
-        let mut kernels: Vec<_> = entries.into_iter().map(judge).collect();
+        let mut kernels = Vec::with_capacity(entries.len());
+        let batches =
+            entries.into_iter().chunks(KERNELS_PER_BATCH).into_iter().map(Vec::from_iter).collect();
+        let judged = parallel::map(batches, |batch| {
+            let mut lacks_cache = LacksCache::new();
+            batch.into_iter().map(|entry| judge(entry, &mut lacks_cache)).collect_vec()
+        });
+        kernels.extend(judged.into_iter().flatten());
         for (index, copy) in proven_copies(&fleet, &kernels) {
             kernels[index].same_code_ran_in = Some(kernels[copy].id().binary.clone());
         }
@@ -283,13 +293,15 @@ struct Variant<'a> {
     lacks: Rc<[FeatureSet]>,
 }
 
-/// Returns each setup's finding on a kernel. `lacks_cache` remembers what each setup lacks of a set
-/// of required features, since many kernels share one.
+/// What each setup lacks of a set of required features, since many kernels share one.
+type LacksCache = HashMap<FeatureSet, Rc<[FeatureSet]>>;
+
+/// Returns each setup's finding on a kernel.
 fn findings(
     fleet: &Fleet,
     entry: &InventoryEntry,
     code: Code,
-    lacks_cache: &mut HashMap<FeatureSet, Rc<[FeatureSet]>>,
+    lacks_cache: &mut LacksCache,
 ) -> Vec<Finding> {
     // Targets may build the kernel differently, but mostly in one way or a few.
     let mut variants = Vec::<Variant>::new();

@@ -19,7 +19,7 @@ const MAX_ATTRIBUTES: usize = 10_000;
 
 #[derive(Debug, Default)]
 pub struct Element {
-    /// The name, then each attribute's key and value, back to back.
+    /// The name, the attributes as they were written, and then the values that had escapes.
     head: String,
     name_length: usize,
     /// Where each key and value is in `head`.
@@ -213,22 +213,34 @@ fn parse_start_tag(start: &BytesStart) -> Result<Element, String> {
     let mut head = String::with_capacity(start.len());
     head.push_str(start.local_name().into_inner());
     head.make_ascii_lowercase();
-    let name_length = head.len();
-    let mut attributes = Vec::new();
-    let mut append = |text: &str| {
-        head.push_str(text);
-        head.len() - text.len()..head.len()
+    let (name_length, written) = (head.len(), start.attributes_raw());
+    // One copy of all the attributes is much faster than one of each key and value.
+    head.push_str(written);
+    let has_escapes = written.contains('&');
+    let mut locate = |text: &str| {
+        let start =
+            match text.as_bytes().first().and_then(|it| written.as_bytes().element_offset(it)) {
+                Some(offset) => name_length + offset,
+                None => {
+                    head.push_str(text);
+                    head.len() - text.len()
+                }
+            };
+        start..start + text.len()
     };
+    let mut attributes = Vec::new();
     for attribute in start.attributes().with_checks(false) {
         let attribute = attribute.map_err(|error| format!("malformed XML: {error}"))?;
-        let value = match unescape(&attribute.value) {
-            Ok(value) => value,
-            Err(EscapeError::UnrecognizedEntity(_, name)) => return Err(unknown_entity(&name)),
+        let value = match has_escapes.then(|| unescape(&attribute.value)) {
+            Some(Ok(value)) => value,
+            Some(Err(EscapeError::UnrecognizedEntity(_, name))) => {
+                return Err(unknown_entity(&name));
+            }
             // Test output holds characters that XML forbids, such as `&#0;`.
-            Err(_) => attribute.value.as_ref().into(),
+            Some(Err(_)) | None => attribute.value.as_ref().into(),
         };
         limits::check(attributes.len() + 1, MAX_ATTRIBUTES, "attributes")?;
-        attributes.push([append(attribute.key.into_inner()), append(&value)]);
+        attributes.push([locate(attribute.key.into_inner()), locate(&value)]);
     }
     Ok(Element { head, name_length, attributes, ..Element::default() })
 }

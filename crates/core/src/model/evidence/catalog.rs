@@ -49,8 +49,9 @@ impl Catalog {
             binary.histories = [false, true]
                 .map(|has_fingerprint| KernelHistory::new(header.report_ref(), has_fingerprint))
                 .into();
+            let mut find_name = names.finder();
             for kernel in &list.0 {
-                let Some(name) = names.id(&kernel.name) else { continue };
+                let Some(name) = find_name(&kernel.name) else { continue };
                 let fingerprint = kernel.fingerprint.as_ref().map(|text| xxh3_64(text.as_bytes()));
                 let declared =
                     DeclaredKernel { name, history: fingerprint.is_some().into(), fingerprint };
@@ -90,11 +91,19 @@ impl Catalog {
 }
 
 impl BinaryHistory {
-    /// Returns the index of a kernel's history in `histories`.
-    pub fn history_index(&self, name: NameId, arch: &Option<Arch>) -> Option<usize> {
-        let kernels = self.kernels.get(arch)?;
-        let index = kernels.binary_search_by_key(&name, |kernel| kernel.name).ok()?;
-        Some(kernels[index].history as usize)
+    /// Returns a function that gives the index of a kernel's history in `histories`. It needs no
+    /// search while kernels are asked for in the order of their ids, which is the usual one.
+    pub fn history_finder(&self) -> impl FnMut(NameId, &Option<Arch>) -> Option<usize> {
+        let mut next = 0;
+        move |name, arch| {
+            let kernels = self.kernels.get(arch)?;
+            let index = match kernels.get(next) {
+                Some(kernel) if kernel.name == name => next,
+                _ => kernels.binary_search_by_key(&name, |kernel| kernel.name).ok()?,
+            };
+            next = index + 1;
+            Some(kernels[index].history as usize)
+        }
     }
 
     fn merge(&mut self, mut other: Self) {

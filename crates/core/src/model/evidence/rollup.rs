@@ -98,7 +98,8 @@ impl Evidence {
             let unwatched = unwatched_files(&binary, &kernels, &raw.histograms);
             let kernels =
                 kernels.into_iter().filter(|kernel| !unwatched.contains(&kernel.binary.as_deref()));
-            (binary, kernels.filter_map(|kernel| names.id(&kernel.name)).collect())
+            let mut find_name = names.finder();
+            (binary, kernels.filter_map(|kernel| find_name(&kernel.name)).collect())
         });
         let declared: BTreeMap<_, _> = declared.collect();
         let finished = header.envelope.outcome == Outcome::Complete;

@@ -109,7 +109,10 @@ fn keys<'a>(points: &[&'a Dimensions], targets: &BTreeSet<&Labels>) -> Vec<Key<'
         let rank = match name {
             // One atom would stand for a feature and a length, and hide both.
             LEVEL_LABEL if sweeps_lengths => return None,
-            VECTOR_BITS | STREAMING_VECTOR_BITS if sweeps_lengths => Rank::Switch,
+            // A length that was not swept only restates that its feature is there.
+            VECTOR_BITS | STREAMING_VECTOR_BITS if sweeps_lengths && values.len() > 1 => {
+                Rank::Switch
+            }
             // A sweep's label only restates its mask.
             LEVEL_LABEL if is_label && has_masks => Rank::UniqueLabel,
             _ if !labels.iter().all_unique() => Rank::SharedLabel,
