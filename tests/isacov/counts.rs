@@ -79,6 +79,7 @@ fn every_count_of_the_demo_equals_its_list_and_the_samples_fill_every_tab() {
     let get = |path: &str| server.get(&format!("/api/v1/projects/sample-{path}"));
     assert_eq!(get("codec/compare?pr=7&kind=kernel-lost")["items"][0]["kernel"], "idct_avx2");
     assert_eq!(get("codec/compare?pr=7")["ok"], false);
+    assert_holds(get("codec/compare?pr=7"), "idct_sse41 ran instead");
     let wrong_result = server.text("/p/sample-codec/test?name=Scale.Ramp");
     assert_holds(&wrong_result, "scale_avx512");
     assert_holds(&wrong_result, "a strong lead");

@@ -8,7 +8,7 @@ use std::process::Command;
 use imports::{Crate, show};
 
 /// A folder of the core may use only those before it.
-const CORE_ORDER: [&str; 10] = [
+const CORE_ORDER: [&str; 11] = [
     "text",
     "parallel",
     "isa",

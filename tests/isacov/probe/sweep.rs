@@ -88,7 +88,7 @@ fn a_kernel_without_a_sibling_is_hidden_once_so_that_a_missing_guard_shows() {
     lab.run(r#"sed 's/__builtin_cpu_supports("avx2")/count/' $C/levels.c >leaky.c; cc leaky.c -O2 -o leaky"#);
     let sweep = |flags| format!("isacov sweep --only twice_avx2 {flags} -- ./leaky");
     assert_holds(table(&lab, 1, &sweep("")), "twice_avx2 AVX");
-    assert_holds(table(&lab, 0, &sweep("--allow-leaks")), "1 leak:");
+    assert_holds(table(&lab, 0, &sweep("--allow-leaks")), "2 leaks:");
 }
 
 #[test]

@@ -162,9 +162,12 @@ impl Progress {
         if run.status.code().is_none() {
             stated.outcome = Some(Outcome::Crashed);
         }
+        let printed = run.trace.warnings.clone();
         parts.insert(0, ("the trace".to_owned(), run.trace));
         let report = formats::merge(stated, parts).map_err(|why| anyhow!(why))?;
-        report.warnings.iter().for_each(|warning| warn(warning));
+        // The trace's own process has printed its warnings.
+        let is_new = |warning: &&String| !printed.iter().any(|it| warning.ends_with(it));
+        report.warnings.iter().filter(is_new).for_each(|warning| warn(warning));
 
         let mut file = BufWriter::new(create(&self.path(&name))?);
         formats::write(&report, &mut file)?;

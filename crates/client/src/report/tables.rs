@@ -147,7 +147,10 @@ impl<'a> Tables<'a> {
         let (waived, open): (Vec<_>, Vec<_>) =
             self.analysis.selection.leaks().into_iter().partition(|found| found.is_triaged());
         let open = open.iter().map(|found| found.leak());
-        let open = open.unique_by(|leak| (&leak.binary, &leak.function)).cloned().collect_vec();
+        let open = open
+            .unique_by(|leak| (&leak.binary, &leak.function, &leak.feature))
+            .cloned()
+            .collect_vec();
         let waived =
             (!waived.is_empty()).then(|| format!("Waived: {}.", plural(waived.len(), "leak")));
         let parts = [leaks::describe(&open).trim().to_owned(), waived.unwrap_or_default()];

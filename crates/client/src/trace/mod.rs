@@ -112,7 +112,7 @@ impl Trace {
         let mut report = scan::report(&binaries, &options);
         report.envelope = envelope;
         report.warnings.extend(warnings);
-        report.warnings.extend(leaks::caveat(&leaks, &report.envelope.machine));
+        report.warnings.extend(leaks::caveats(&leaks, &report.envelope.machine));
         if self.per_test && test_histograms.is_empty() && !job_histograms.is_empty() {
             let why = "no single test was seen to run, so only the whole command is recorded; \
                 --per-test needs pytest, `go test -v`, or the symbols of GoogleTest or Rust's test runner";

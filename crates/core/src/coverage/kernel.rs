@@ -70,6 +70,7 @@ impl From<Verdict> for KernelState {
 pub(super) struct Shadow {
     /// The nearest of them, as an index into the kernels.
     pub ran: usize,
+    pub all_that_ran: Vec<usize>,
     /// Whether that one has the same code.
     pub is_twin: bool,
     /// For each sibling that the dispatcher prefers, the features that it needs beyond the kernel's.

@@ -171,6 +171,15 @@ impl Coverage {
         Some(&self.kernels[shadow.ran])
     }
 
+    /// Like [`Self::shadow`], but a sibling that ran on one of `setups`.
+    pub fn shadow_on(&self, judged: &KernelCoverage, setups: &[usize]) -> Option<&KernelCoverage> {
+        let nearest = self.shadow(judged)?;
+        let others = judged.shadow.iter().flat_map(|shadow| &shadow.all_that_ran);
+        let mut siblings =
+            std::iter::once(nearest).chain(others.map(|index| &self.kernels[*index]));
+        siblings.find(|sibling| sibling.picked_on.iter().any(|setup| setups.contains(setup)))
+    }
+
     pub fn deciding_setups(&self, details: &VerdictDetails) -> impl Iterator<Item = &Setup> {
         details.setups.iter().map(|setup| &self.fleet.setups[*setup])
     }

@@ -88,6 +88,7 @@ impl<'a> Family<'a> {
             preferred.chain(between.map(|(needs, _)| *needs)).map(|needs| needs.difference(&own));
         Some(Shadow {
             ran,
+            all_that_ran: instead.iter().map(|(index, _)| *index).collect(),
             is_twin: is_twin(nearest),
             rivals: rivals.filter(|extra| !extra.is_empty()).sorted().dedup().collect(),
             family_ran_on: self.ran_on.clone(),

@@ -424,8 +424,12 @@ fn machines_table(reports: Vec<&SelectedReport>) -> Option<String> {
 pub fn describe_machine(envelope: &Envelope) -> String {
     let machine = &envelope.machine;
     let cpu = machine.cpu.clone().or_else(|| machine.arch.as_ref().map(ToString::to_string));
-    let disabled = (!machine.disabled.is_empty())
-        .then(|| format!("{} off", machine.disabled.roots().titles()));
+    let roots = machine.disabled.roots();
+    let disabled = match roots.len() {
+        0 => None,
+        1 => Some(format!("{} off", roots.titles())),
+        count => Some(format!("{count} features off ({})", roots.titles())),
+    };
     let facts = machine.facts.iter().filter(|(key, _)| !envelope.labels.contains_key(*key));
     let facts = facts.map(|(key, value)| format!("{key}={value}"));
     cpu.into_iter().chain(envelope.emulator.clone()).chain(disabled).chain(facts).join(", ")

@@ -143,7 +143,9 @@ fn lost(
     let excuse = is_other_cpu.then_some(OTHER_CPU);
     let copy =
         new.same_code_ran_in.as_ref().map(|_| VerdictCause::of_kernel(head, new).to_string());
-    let instead = head.shadow(new).map(|shadow| format!(": {} ran instead", shadow.kernel().name));
+    let lost_on = findings.iter().map(|(index, _)| *index).collect_vec();
+    let instead = head.shadow_on(new, &lost_on);
+    let instead = instead.map(|sibling| format!(": {} ran instead", sibling.kernel().name));
     let detail = format!("ran at the base, and does not now{}", instead.unwrap_or_default());
     Some(Change {
         targets: targets.into_iter().cloned().collect(),
