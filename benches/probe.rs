@@ -313,7 +313,10 @@ fn wheel(bench: &Bench) {
     let mut total = 0.0;
     for (name, script) in [
         ("install", &*install),
-        ("sweep", "venv/bin/isacov sweep --cache cold --binary lib -o levels -- ./blas"),
+        (
+            "sweep",
+            "venv/bin/isacov sweep --allow-leaks --cache cold --binary lib -o levels -- ./blas",
+        ),
         ("report", "venv/bin/isacov report levels --html report.html; grep -q dgemm report.html"),
     ] {
         let seconds = bench.run(script);

@@ -298,6 +298,14 @@ mod tests {
     }
 
     #[test]
+    fn a_reserved_shift_has_a_text() {
+        let bytes = 0x5f05_5653_u32.to_le_bytes();
+        let mut decoder = crate::scan::decoder_of_bytes(&Arch::Aarch64, 0, &bytes);
+        decoder.decode(0).unwrap();
+        assert!(decoder.text(0).starts_with("shl"));
+    }
+
+    #[test]
     fn atomics_show_their_reservation_and_their_feature() {
         for (word, mnemonic, reservation, needs) in [
             (0x885f_fc01, "ldaxr", Some(true), ""),
