@@ -6,7 +6,9 @@
 use std::any::Any;
 use std::sync::Arc;
 
-use isacov_core::model::{BuildId, ContentHash, NameId, Project, ProjectId, ReportId};
+use isacov_core::model::{
+    BuildId, ContentHash, NameId, Project, ProjectId, ReportId, ReportRef, Revision,
+};
 use isacov_core::summary::comparison::BaseRule;
 use jiff::civil::Date;
 use prometheus_client::metrics::counter::Counter;
@@ -28,11 +30,14 @@ pub enum Key {
     Attempts(ReportId),
     BlockIndex(ProjectId, ContentHash),
     Evidence(ReportId),
+    /// A report's evidence as a rollup of its own, which holds the report's position.
+    ReportRollup(ReportRef),
     KernelList(ProjectId, BuildId),
     /// The decoded form of a stored rollup, by the hash of its bytes.
     Catalog(ProjectId, ContentHash),
     Rollup(ProjectId, ContentHash),
     TargetHistory(Vec<Version>),
+    ReportCount(ProjectId, Revision),
     /// Which reports a query selects.
     Plan(Box<QueryKey>),
     /// Which two selections a query compares, given the base that it states.
@@ -69,9 +74,9 @@ impl Key {
             Self::BlockIndex(..) => "block-index",
             Self::Evidence(_) => "evidence",
             Self::KernelList(..) => "kernel-list",
-            Self::Catalog(..) | Self::Rollup(..) => "rollup",
+            Self::Catalog(..) | Self::Rollup(..) | Self::ReportRollup(_) => "rollup",
             Self::TargetHistory(_) => "target-history",
-            Self::Plan(_) | Self::Sides(..) => "lookup",
+            Self::Plan(_) | Self::Sides(..) | Self::ReportCount(..) => "lookup",
             Self::Selection(_) => "selection",
             Self::View(_, Answer::Coverage | Answer::CoverageOfSelection) => "verdicts",
             Self::View(..) => "analysis",
@@ -87,6 +92,7 @@ impl Key {
             Self::Plan(query) | Self::Sides(query, _) => {
                 query.project == project.id && query.revision < project.revision
             }
+            Self::ReportCount(id, revision) => *id == project.id && *revision < project.revision,
             Self::Selection(selection) => is_outdated(selection),
             Self::View(view, _) => is_outdated(&view.selection),
             _ => false,

@@ -1,8 +1,8 @@
 //! Keeping CPU-heavy work off the async threads, which accept connections and move bytes.
 
 use std::sync::LazyLock;
-use std::thread::available_parallelism;
 
+use isacov_core::parallel::CORES;
 use tokio::runtime::Handle;
 use tokio::sync::{Semaphore, oneshot};
 use tokio::task::spawn_blocking;
@@ -11,8 +11,7 @@ use tracing::Instrument;
 use super::{Error, Result};
 
 /// One permit for each core, and enough besides that views need not wait for the uploads being read.
-static PERMITS: LazyLock<Semaphore> =
-    LazyLock::new(|| Semaphore::new(available_parallelism().map_or(1, usize::from) + 4));
+static PERMITS: LazyLock<Semaphore> = LazyLock::new(|| Semaphore::new(*CORES + 4));
 
 /// Runs `work` on another thread. Only a few such calls run at once, which bounds their memory.
 pub async fn compute<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T> {

@@ -3,8 +3,10 @@
 use std::sync::Arc;
 
 use isacov_core::coverage::{Basis, Coverage, Fleet, ReportEvidence, Sources};
-use isacov_core::model::evidence::{Lists, RawEvidence};
-use isacov_core::model::{BuildId, Condition, Header, KernelList, Project, ProjectId, ReportId};
+use isacov_core::model::evidence::{Evidence, Lists, RawEvidence};
+use isacov_core::model::{
+    BuildId, Condition, Header, KernelList, Names, Project, ProjectId, ReportId,
+};
 use isacov_core::results::histograms::EvidenceByReport;
 use isacov_core::selection::Selection;
 use isacov_core::triage::suspects::Suspects;
@@ -89,14 +91,29 @@ impl Service {
         let names = self.store.names(project.id).await?;
         let mut reports = Vec::new();
         for header in basis.reports_to_read(unfiltered) {
-            let raw = self.evidence(header.id).await?;
-            let lists = self.lists(project.id, &raw).await?;
-            reports.push(ReportEvidence { header: header.clone(), raw, lists });
+            reports.push(self.report_evidence(project.id, header, &names).await?);
         }
         let sources = Sources { rollups, reports, names };
         let (unfiltered, filter) = (unfiltered.clone(), filter.cloned());
         let fleet = compute(move || basis.gather(&unfiltered, filter.as_ref(), sources)).await?;
         self.with_kernel_lists(project, fleet).await
+    }
+
+    async fn report_evidence(
+        &self,
+        project: ProjectId,
+        header: &Header,
+        names: &Names,
+    ) -> Result<ReportEvidence> {
+        let raw = self.evidence(header.id).await?;
+        let lists = self.lists(project, &raw).await?;
+        let make = async {
+            let evidence = Evidence::of(header, &raw, &lists, names);
+            let bytes = approximate_bytes(&evidence, &raw);
+            Ok((evidence, bytes))
+        };
+        let evidence = self.cache.get(Key::ReportRollup(header.report_ref()), make).await?;
+        Ok(ReportEvidence { header: header.clone(), evidence, lists })
     }
 
     pub(super) async fn with_kernel_lists(
@@ -157,4 +174,12 @@ impl Service {
         };
         self.cache.get(Key::KernelList(project, id.clone()), make).await
     }
+}
+
+fn approximate_bytes(evidence: &Evidence, raw: &RawEvidence) -> usize {
+    let summaries = evidence.histogram_sets.values().flat_map(|set| &set.summaries);
+    let bitmaps = summaries.flat_map(|summary| summary.declared.values().chain([&summary.tests]));
+    let bitmaps = bitmaps.chain([&raw.ran]).map(|bitmap| 512 + bitmap.serialized_size());
+    let hits = raw.histograms.iter().map(|it| 100 * (it.kernels.len() + it.mnemonics.len()));
+    bitmaps.chain(hits).sum()
 }

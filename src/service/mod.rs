@@ -49,7 +49,7 @@ pub use ingest::{Allowance, Receipt, Upload};
 use isacov_core::model::{RoleRule, digest};
 pub use reports::{FullReport, MAX_SEARCHED_REPORTS, UNNAMED_FILE};
 use tokio::sync::Mutex;
-pub use trend::{Point, Trend};
+pub use trend::{Point, Trend, Wait};
 pub use view::{SelectionQuery, View};
 
 use crate::store::Store;

@@ -6,6 +6,7 @@ use isacov_core::model::{
 use isacov_core::selection::Attempt;
 
 use super::access::action;
+use super::cache::Key;
 use super::{Error, Result, Service};
 use crate::store::UploadedFile;
 
@@ -53,6 +54,7 @@ impl Service {
         Ok(failing.take(limit).map(|(test, status)| (display_name(test), status)).collect())
     }
 
+    /// Returns a page of all the project's reports, newest first, and their total number.
     pub async fn history(
         &self,
         project: &Project,
@@ -60,7 +62,9 @@ impl Service {
         offset: usize,
         limit: usize,
     ) -> Result<(Vec<Header>, usize)> {
-        Ok(self.store.history(project.id, revision, offset, limit).await?)
+        let count = async { Ok((self.store.report_count(project.id, revision).await?, 0)) };
+        let total = self.cache.get(Key::ReportCount(project.id, revision), count).await?;
+        Ok((self.store.history(project.id, revision, offset, limit).await?, *total))
     }
 
     /// Returns the name and content of a file as it was uploaded.

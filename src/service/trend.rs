@@ -22,6 +22,14 @@ const MAX_POINTS: usize = 200;
 /// A replay stores a checkpoint after this many points.
 const CHECKPOINT_INTERVAL: usize = 16;
 
+/// How long a request waits for outdated points, which go on being computed after that.
+#[derive(Clone, Copy)]
+pub enum Wait {
+    /// Long enough for a small project's, and not at all if a replay is under way.
+    Briefly,
+    Long,
+}
+
 pub struct Trend {
     /// Oldest first.
     pub points: Vec<Point>,
@@ -78,9 +86,8 @@ impl Service {
         Ok(self.store.save_trend_point(project, &tip.commit, tip.key, &counts, None).await?)
     }
 
-    /// Returns the default branch's points, ending with the view's own. It waits up to `patience` for
-    /// outdated points, which go on being computed after that.
-    pub async fn trend(self: &Arc<Self>, view: &View, patience: Duration) -> Result<Trend> {
+    /// Returns the default branch's points, ending with the view's own.
+    pub async fn trend(self: &Arc<Self>, view: &View, wait: Wait) -> Result<Trend> {
         let Some(newest) = view.unfiltered.newest() else {
             return Ok(Trend { points: Vec::new(), is_updating: false });
         };
@@ -92,8 +99,14 @@ impl Service {
         }
 
         let mut rows = self.past_commits(&view.project).await?;
-        if rows.iter().any(|row| !row.is_current) {
-            let updated = tokio::time::timeout(patience, self.update_trend(&view.project)).await;
+        let limit = match wait {
+            Wait::Briefly => {
+                self.replaying.try_lock().is_ok().then_some(Duration::from_millis(150))
+            }
+            Wait::Long => Some(Duration::from_secs(30)),
+        };
+        if let Some(limit) = limit.filter(|_| rows.iter().any(|row| !row.is_current)) {
+            let updated = tokio::time::timeout(limit, self.update_trend(&view.project)).await;
             updated.unwrap_or(Ok(()))?;
             rows = self.past_commits(&view.project).await?;
         }
@@ -156,7 +169,7 @@ impl Service {
             if rows.peek().is_none() {
                 break;
             }
-            replay = self.replay_commit(project, replay, &placed.name).await?;
+            self.replay_commit(project, &mut replay, &placed.name).await?;
             let Some((count, row)) = rows.next_if(|(_, row)| row.commit == placed.name) else {
                 continue;
             };
@@ -176,24 +189,19 @@ impl Service {
     async fn replay_commit(
         &self,
         project: &Project,
-        mut replay: Replay,
+        replay: &mut Replay,
         commit: &CommitId,
-    ) -> Result<Replay> {
+    ) -> Result<()> {
         let (refs, names) = (project.default_refs(), self.store.names(project.id).await?);
-        let mut reports = Vec::new();
         for header in self.store.headers_at(project.id, project.revision, commit).await? {
             if refs.contains(&header.envelope.git_ref()) {
                 // Not through the cache, whose entries are wanted more often than these.
-                let raw = Arc::new(self.store.evidence(header.id).await?);
+                let raw = self.store.evidence(header.id).await?;
                 let lists = self.lists(project.id, &raw).await?;
-                reports.push(ReportEvidence { header, raw, lists });
+                replay.add(ReportEvidence::new(header, &raw, lists, &names), &names);
             }
         }
-        compute(move || {
-            reports.iter().for_each(|report| replay.add(report, &names));
-            replay
-        })
-        .await
+        Ok(())
     }
 
     async fn count_at(

@@ -8,7 +8,7 @@ use std::time::Duration;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use sqlx::any::AnyPoolOptions;
 use sqlx::migrate::{MigrateError, Migrator};
-use sqlx::{Any, AnyConnection, Connection, Executor, Transaction};
+use sqlx::{Any, AnyConnection, AnyPool, Connection, Executor, Transaction};
 use tokio::sync::{Mutex, MutexGuard};
 
 use super::{Error, Query, Result, Store};
@@ -87,7 +87,9 @@ impl Store {
                     Box::pin(async move { connection.execute(SQLITE_PRAGMAS).await.map(drop) })
                 });
                 let mode = if may_create { "rwc" } else { "rw" };
-                (format!("sqlite:{path}?mode={mode}"), options, Some(Mutex::new(())))
+                let url = format!("sqlite:{path}?mode={mode}");
+                let writer = options.clone().max_connections(1).connect_lazy(&url)?;
+                (url, options, Some(Mutex::new(writer)))
             }
             Database::Postgres(url) => (url.clone(), options, None),
         };
@@ -97,6 +99,9 @@ impl Store {
     }
 
     pub async fn close(&self) {
+        if let Some(writer) = &self.sqlite_writer {
+            writer.lock().await.close().await;
+        }
         self.pool.close().await;
     }
 
@@ -137,11 +142,11 @@ impl Store {
     pub(super) async fn begin_write(&self) -> Result<Write<'_>> {
         Ok(match &self.sqlite_writer {
             Some(writer) => {
-                let guard = Some(writer.lock().await);
+                let writer = writer.lock().await;
                 // A plain `BEGIN` that reads and then writes fails at once if another process wrote.
                 Write {
-                    transaction: self.pool.begin_with("BEGIN IMMEDIATE").await?,
-                    _writer_guard: guard,
+                    transaction: writer.begin_with("BEGIN IMMEDIATE").await?,
+                    _writer_guard: Some(writer),
                 }
             }
             None => Write { transaction: self.pool.begin().await?, _writer_guard: None },
@@ -152,7 +157,7 @@ impl Store {
 /// A transaction that may write. Dropping it rolls it back.
 pub(super) struct Write<'a> {
     transaction: Transaction<'static, Any>,
-    _writer_guard: Option<MutexGuard<'a, ()>>,
+    _writer_guard: Option<MutexGuard<'a, AnyPool>>,
 }
 
 impl Write<'_> {

@@ -275,22 +275,26 @@ impl Store {
         Ok(HeaderRows(rows))
     }
 
-    /// Returns a page of all the project's reports, newest first, and their total number.
+    /// Returns a page of all the project's reports, newest first.
     pub async fn history(
         &self,
         project: ProjectId,
         revision: Revision,
         offset: usize,
         limit: usize,
-    ) -> Result<(Vec<Header>, usize)> {
+    ) -> Result<Vec<Header>> {
         let page = sqlx::query_as(reports_where!("ORDER BY r.id DESC LIMIT $3 OFFSET $4"));
         let page = page.bind(project.0).bind(revision.0).bind(limit as i64).bind(offset as i64);
+        decode_headers(page.fetch_all(&self.pool).await?)
+    }
+
+    pub async fn report_count(&self, project: ProjectId, revision: Revision) -> Result<usize> {
         let total = sqlx::query_scalar(concat!(
             "SELECT COUNT(*) FROM reports r WHERE r.project_id = $1 AND",
             visible!()
         ));
         let total: i64 = total.bind(project.0).bind(revision.0).fetch_one(&self.pool).await?;
-        Ok((decode_headers(page.fetch_all(&self.pool).await?)?, total as usize))
+        Ok(total as usize)
     }
 
     /// Returns the first few commits that begin with `prefix`. They are sorted, so an exact match

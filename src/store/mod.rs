@@ -45,9 +45,9 @@ pub use trend_points::TrendRow;
 
 pub struct Store {
     pool: AnyPool,
-    /// The lock for SQLite, which takes one writer at a time. Queueing here is fair, and has no
-    /// time limit.
-    sqlite_writer: Option<tokio::sync::Mutex<()>>,
+    /// SQLite takes one writer at a time. Queueing here is fair, and has no time limit. The pool has one
+    /// connection, which keeps its page cache since no other writes.
+    sqlite_writer: Option<tokio::sync::Mutex<AnyPool>>,
     names: name_cache::NameCache,
 }
 

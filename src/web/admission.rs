@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::http::StatusCode;
+use isacov_core::parallel::CORES;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::{Problem, Result};
@@ -34,9 +35,8 @@ pub struct Ticket {
 impl Admission {
     pub fn new(max_uploads: NonZeroU16) -> Self {
         let max_uploads = max_uploads.get().into();
-        let cores = std::thread::available_parallelism().map_or(1, usize::from);
         let [slots, shared_mib, overflow, workers, large_worker] =
-            [max_uploads, SHARED_MIB, 1, cores.clamp(2, 4), 1]
+            [max_uploads, SHARED_MIB, 1, (*CORES).clamp(2, 4), 1]
                 .map(|permits| Arc::new(Semaphore::new(permits)));
         Self { max_uploads, slots, shared_mib, overflow, workers, large_worker }
     }

@@ -1,7 +1,7 @@
 //! Authentication, by a bearer token or a browser's session, and the role check of a route.
 
 use axum::Extension;
-use axum::body::{Body, to_bytes};
+use axum::body::Body;
 use axum::extract::{FromRequestParts, RawPathParams, Request, State};
 use axum::http::request::Parts;
 use axum::http::{HeaderMap, StatusCode, header};
@@ -12,9 +12,9 @@ use cookie::{Cookie, SameSite};
 use isacov_core::model::{Access, Role, digest};
 use jiff::SignedDuration;
 
-use super::limits::REQUEST_TIME;
+use super::limits::read_form;
 use super::params::Params;
-use super::{App, BODY_BYTES, Problem, Result};
+use super::{App, Problem, Result};
 use crate::service::{self, Error};
 
 pub const SESSION_COOKIE: &str = "isacov_session";
@@ -85,11 +85,7 @@ pub async fn identify(State(app): State<App>, request: Request, next: Next) -> R
     // The sign-in form predates any session, such as one that another tab has opened since.
     let needs_form_token = !parts.method.is_safe() && parts.uri.path() != "/sign-in";
     if let Some(expected) = visitor.form_token().filter(|_| needs_form_token) {
-        let too_large =
-            |_| Error::TooLarge(format!("the form is over the limit of {} MiB", BODY_BYTES >> 20));
-        let too_slow = |_| Problem::new(StatusCode::REQUEST_TIMEOUT, "the form stopped arriving");
-        let form = tokio::time::timeout(REQUEST_TIME, to_bytes(body, BODY_BYTES)).await;
-        let form = form.map_err(too_slow)?.map_err(too_large)?;
+        let form = read_form(body).await?;
         let fields = Params::parse(str::from_utf8(&form).ok());
         if digest(fields.text("csrf")) != digest(expected) {
             return Err(Problem::new(StatusCode::FORBIDDEN, STALE_FORM));

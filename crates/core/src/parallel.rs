@@ -7,7 +7,7 @@ use std::thread;
 
 use itertools::Itertools;
 
-static CORES: LazyLock<usize> =
+pub static CORES: LazyLock<usize> =
     LazyLock::new(|| thread::available_parallelism().map_or(1, NonZero::get));
 
 /// Maps `items` on all cores, and keeps their order. A single item takes no new thread.
@@ -24,6 +24,20 @@ pub fn map<T: Send, U: Send>(items: Vec<T>, work: impl Fn(T) -> U + Sync) -> Vec
         let done = others.chain([own]).kmerge_by(|left, right| left.0 < right.0);
         done.map(|(_, result)| result).collect()
     })
+}
+
+/// Like [`map`], for items that are too small to be handed out alone. `size` of them should be worth
+/// the start of a thread.
+pub fn map_in_batches<T: Send, U: Send>(
+    items: Vec<T>,
+    size: usize,
+    work: impl Fn(Vec<T>) -> Vec<U> + Sync,
+) -> Vec<U> {
+    let batches = items.into_iter().chunks(size).into_iter().map(Vec::from_iter).collect();
+    let done = map(batches, work);
+    let mut results = Vec::with_capacity(done.iter().map(Vec::len).sum());
+    results.extend(done.into_iter().flatten());
+    results
 }
 
 #[cfg(test)]

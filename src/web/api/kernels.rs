@@ -1,5 +1,3 @@
-use std::time::Duration;
-
 use axum::Json;
 use axum::response::{IntoResponse, Response};
 use isacov_core::coverage::{KernelCoverage, VerdictCounts, features};
@@ -10,6 +8,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use crate::service::Wait;
 use crate::web::Result;
 use crate::web::paging::Page;
 use crate::web::viewing::Viewing;
@@ -80,7 +79,7 @@ pub struct TrendAnswer {
 }
 
 pub async fn trend(viewing: Viewing) -> Result<Json<TrendAnswer>> {
-    let trend = viewing.app.service.trend(&viewing.view, Duration::from_secs(30)).await?;
+    let trend = viewing.app.service.trend(&viewing.view, Wait::Long).await?;
     let page = viewing.page(trend.points).map(|point| PointItem {
         commit: point.commit,
         at: point.at,

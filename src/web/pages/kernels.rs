@@ -17,6 +17,7 @@ use itertools::Itertools;
 
 use super::frame::{Frame, Link, Pager, active_filters, html};
 use super::trend::Chart;
+use crate::service::Wait;
 use crate::web::Result;
 use crate::web::params::Params;
 use crate::web::viewing::{self, Viewing};
@@ -101,7 +102,7 @@ pub async fn page(viewing: Viewing) -> Result<Response> {
     let filters = active_filters(&viewing, "/kernels", &LINKED_FILTERS);
     let is_whole = filters.is_empty() && FIELDS.iter().all(|name| params.get(name).is_none());
     let chart = match is_whole {
-        true => Chart::of(&app.service.trend(view, Chart::PATIENCE).await?, links),
+        true => Chart::of(&app.service.trend(view, Wait::Briefly).await?, links),
         false => None,
     };
     let (listing, pager) = listing(&viewing, &coverage, &filter, kernels);

@@ -1,7 +1,6 @@
 //! Kernels by verdict over time, as stacked bars. Each links to what its commit changed.
 
 use std::collections::BTreeSet;
-use std::time::Duration;
 
 use askama::Template;
 use isacov_core::coverage::KernelState;
@@ -47,9 +46,6 @@ struct Segment {
 }
 
 impl Chart {
-    /// How long a page waits for outdated points.
-    pub const PATIENCE: Duration = Duration::from_millis(300);
-
     /// Returns `None` until there are two commits to show.
     pub fn of(Trend { points, is_updating }: &Trend, links: &Links) -> Option<Self> {
         let tallest = points.iter().map(|point| point.counts.total()).max();

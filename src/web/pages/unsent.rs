@@ -1,18 +1,15 @@
 //! Keeps what a person typed when their form fails before or outside its own page.
 
-use axum::body::to_bytes;
 use axum::extract::{Request, State};
 use axum::http::{Method, StatusCode, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
-use tokio::time::timeout;
 
 use super::frame::Frame;
 use super::resend::Unsent;
 use super::session;
-use crate::service::Error;
 use crate::web::auth::{STALE_FORM, Visitor};
-use crate::web::limits::{BODY_BYTES, REQUEST_TIME};
+use crate::web::limits::read_form;
 use crate::web::params::Params;
 use crate::web::{App, Problem, Result};
 
@@ -23,11 +20,7 @@ pub async fn keep_form(State(app): State<App>, request: Request, next: Next) -> 
     }
     let (parts, body) = request.into_parts();
     let (uri, headers) = (parts.uri.clone(), parts.headers.clone());
-    let too_slow = |_| Problem::new(StatusCode::REQUEST_TIMEOUT, "the form stopped arriving");
-    let too_large =
-        |_| Error::TooLarge(format!("the form is over the limit of {} MiB", BODY_BYTES >> 20));
-    let body = timeout(REQUEST_TIME, to_bytes(body, BODY_BYTES)).await.map_err(too_slow)?;
-    let body = body.map_err(too_large)?;
+    let body = read_form(body).await?;
     let response = next.run(Request::from_parts(parts, body.clone().into())).await;
     let Some(Problem { status, detail, .. }) = response.extensions().get::<Problem>().cloned()
     else {

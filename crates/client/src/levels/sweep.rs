@@ -150,7 +150,7 @@ impl Progress {
         let name = level.mask.to_string();
         _ = writeln!(io::stderr(), "isacov: running as {}", printable(&name));
         let files = ResultFiles::before_run(&self.results)?;
-        let run = self.runner.run(&level.mask, io::stdout())?;
+        let mut run = self.runner.run(&level.mask, io::stdout())?;
         let mut parts = files.read(&run)?;
 
         let mut stated = self.stated.clone();
@@ -162,12 +162,12 @@ impl Progress {
         if run.status.code().is_none() {
             stated.outcome = Some(Outcome::Crashed);
         }
-        let printed = run.trace.warnings.clone();
+        // The trace's own process has printed these.
+        let printed = std::mem::take(&mut run.trace.warnings);
         parts.insert(0, ("the trace".to_owned(), run.trace));
-        let report = formats::merge(stated, parts).map_err(|why| anyhow!(why))?;
-        // The trace's own process has printed its warnings.
-        let is_new = |warning: &&String| !printed.iter().any(|it| warning.ends_with(it));
-        report.warnings.iter().filter(is_new).for_each(|warning| warn(warning));
+        let mut report = formats::merge(stated, parts).map_err(|why| anyhow!(why))?;
+        report.warnings.iter().for_each(|warning| warn(warning));
+        report.warnings.splice(..0, printed);
 
         let mut file = BufWriter::new(create(&self.path(&name))?);
         formats::write(&report, &mut file)?;

@@ -1,7 +1,6 @@
 //! The files that a report is written to.
 
 use std::fs;
-use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -10,6 +9,8 @@ use isacov_core::render::lcov::Tracefile;
 use isacov_core::summary::standalone::Analysis;
 use isacov_views::{KernelFilter, offline};
 use itertools::Itertools;
+
+use crate::terminal;
 
 const STDOUT: &str = "-";
 
@@ -62,15 +63,10 @@ impl Outputs {
     pub fn write(&self, analysis: &Analysis) -> Result<()> {
         let write = |(path, render): (&Path, Render)| {
             let content = render(analysis)?;
-            let written = if path == STDOUT {
-                io::stdout().write_all(&content)
-            } else {
-                fs::write(path, content)
-            };
-            match written {
-                Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
-                written => written.with_context(|| format!("cannot write {}", path.display())),
+            if path == STDOUT {
+                return terminal::print(content);
             }
+            fs::write(path, content).with_context(|| format!("cannot write {}", path.display()))
         };
         parallel::map(self.wanted().collect(), write).into_iter().collect()
     }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use isacov_core::coverage::blocks::LineState;
+use isacov_core::text::listing::{Listed, listing};
 use isacov_probe::scan::SourceTree;
 use itertools::Itertools;
 
@@ -57,15 +58,13 @@ impl Coverage {
                 let text = text.get(number as usize - 1).unwrap_or(&"").replace('\t', "    ");
                 format!("{}{number:8}  {text}", mark(state))
             };
-            let mut previous = None;
-            for (&number, blocks) in lines {
-                match previous.replace(number).filter(|_| !text.is_empty()) {
-                    Some(last) if number - last > MAX_CONTEXT + 1 => rows.push(String::new()),
-                    Some(last) => rows.extend((last + 1..number).map(|other| row(other, None))),
-                    None => {}
-                }
-                rows.push(row(number, Some(self.line_state(blocks))));
-            }
+            let code = lines.iter().map(|(number, blocks)| (*number, self.line_state(blocks)));
+            let listed = listing(code, (!text.is_empty()).then_some(MAX_CONTEXT));
+            rows.extend(listed.into_iter().map(|listed| match listed {
+                Listed::Code(number, state) => row(number, Some(state)),
+                Listed::Context(number) => row(number, None),
+                Listed::Gap => String::new(),
+            }));
         }
         rows
     }

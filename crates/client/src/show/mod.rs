@@ -60,7 +60,7 @@ impl Show {
             lines.extend(listings.iter().flat_map(|listing| code(listing, arch, mark)));
             lines.push(String::new());
         }
-        print(&lines.iter().map(|line| printable(line.trim_end())).join("\n"))
+        print(lines.iter().map(|line| printable(line.trim_end())).join("\n"))
     }
 }
 

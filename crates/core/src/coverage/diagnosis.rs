@@ -1,8 +1,8 @@
 //! Finds what keeps each unreached kernel from running.
 
-use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
+use foldhash::{HashMap, HashMapExt, HashSet};
 use itertools::Itertools;
 
 use super::library::Dispatch;

@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 use jiff::Timestamp;
-use roaring::RoaringBitmap;
+use roaring::{MultiOps, RoaringBitmap};
 
 use crate::isa::{Arch, Feature, FeatureSet};
-use crate::model::evidence::{Catalog, Evidence, HistogramSummary, SetupKey};
+use crate::model::evidence::{Catalog, Evidence, HistogramSummary, LastSeen, SetupKey};
 use crate::model::{
     BinaryName, BuildId, Glob, Header, Kernel, KernelId, KernelList, Labels, Machine, Mode, Names,
     ReportRef, Settings, TargetScan,
@@ -39,6 +39,8 @@ pub struct Setup {
     pub tests: RoaringBitmap,
     /// For each summary of each histogram set, those of `tests` that the summary does not cover.
     uncovered_tests: Vec<Vec<RoaringBitmap>>,
+    /// By binary, the kernels that all its histograms' reports declare, and that no evidence names.
+    pub(super) unseen_kernels: BTreeMap<BinaryName, RoaringBitmap>,
 }
 
 /// The kernels that one target declares.
@@ -150,6 +152,7 @@ impl Fleet {
             is_live: self.is_live(&header),
             target_index: self.target_index(&header.envelope.labels),
             uncovered_tests: uncovered_tests.collect(),
+            unseen_kernels: unseen_kernels(&evidence),
             tests,
             header,
             evidence,
@@ -173,6 +176,19 @@ impl Fleet {
     pub fn live(&self) -> impl Iterator<Item = &Setup> {
         self.setups.iter().filter(|setup| setup.is_live)
     }
+}
+
+fn unseen_kernels(evidence: &Evidence) -> BTreeMap<BinaryName, RoaringBitmap> {
+    let summaries = evidence.histogram_sets.values().flat_map(|set| &set.summaries);
+    let mut declared = summaries.map(|summary| &summary.declared);
+    let mut unseen = declared.next().cloned().unwrap_or_default();
+    for other in declared {
+        unseen.retain(|binary, kernels| other.get(binary).map(|it| *kernels &= it).is_some());
+    }
+    let seen = evidence.entered.values().map(|hits| &hits.entered).chain([&evidence.named]);
+    let seen = seen.flat_map(LastSeen::groups).union();
+    unseen.values_mut().for_each(|kernels| *kernels -= &seen);
+    unseen
 }
 
 impl Setup {

@@ -6,7 +6,6 @@ use std::sync::Arc;
 use super::{Fleet, TargetKernels};
 use crate::model::evidence::{Catalog, Evidence, Lists, RawEvidence, Rollups};
 use crate::model::{Condition, Header, Labels, Names};
-use crate::parallel;
 use crate::selection::{Selection, UnsettledRun};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -20,8 +19,14 @@ pub enum Basis {
 /// One report's evidence, with the kernel lists that it names.
 pub struct ReportEvidence {
     pub header: Header,
-    pub raw: Arc<RawEvidence>,
+    pub evidence: Arc<Evidence>,
     pub lists: Lists,
+}
+
+impl ReportEvidence {
+    pub fn new(header: Header, raw: &RawEvidence, lists: Lists, names: &Names) -> Self {
+        Self { evidence: Arc::new(Evidence::of(&header, raw, &lists, names)), header, lists }
+    }
 }
 
 /// What has to be read from storage for [`Basis::gather`].
@@ -49,9 +54,7 @@ impl Basis {
         sources: Sources,
     ) -> Fleet {
         let Sources { rollups, reports, names } = sources;
-        let of_report = |ReportEvidence { header, raw, lists }: &ReportEvidence| {
-            (header.clone(), Arc::new(Evidence::of(header, raw, lists, &names)))
-        };
+        let of_report = |report: &ReportEvidence| (report.header.clone(), report.evidence.clone());
         let executed = reports.iter().filter(|report| report.header.summary.executed);
         let (mut evidence, now): (Vec<_>, _) = match self {
             Self::History => {
@@ -61,7 +64,7 @@ impl Basis {
             }
             Self::Selection => {
                 let newest = selection.newest().map(|header| header.envelope.started_at);
-                (parallel::map(executed.collect(), of_report), newest.unwrap_or(selection.now))
+                (executed.map(of_report).collect(), newest.unwrap_or(selection.now))
             }
         };
         if let Some(filter) = filter {

@@ -1,8 +1,10 @@
 //! The kernels that exist: each binary's newest list on each target.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashSet};
+use std::hash::Hash;
 use std::sync::Arc;
 
+use foldhash::{HashMap, HashMapExt};
 use itertools::Itertools;
 use roaring::RoaringBitmap;
 
@@ -44,9 +46,27 @@ struct Declaration {
 struct Source {
     build: BuildId,
     list: Arc<KernelList>,
+    /// The shape of each kernel of `list`.
+    shapes: Arc<[ShapeId]>,
     declared_in: ReportRef,
     first: Position,
     changed_at: Option<Position>,
+}
+
+/// Declarations of one shape differ in nothing that a finding depends on, but for their names.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct ShapeId(u32);
+
+fn shape_of<'a>(binary: &'a BinaryName, kernel: &'a Kernel) -> impl Eq + Hash {
+    let Kernel { binary: path, arch, requires, uses, secondary, witness, empty, .. } = kernel;
+    (binary, path, arch, requires, uses, secondary, witness, empty)
+}
+
+/// One list's kernels. Many targets share a list, whose kernels are looked up only once.
+struct ListIndex {
+    /// Each kernel's name, its entry, and its index in the list. Sorted by name id, as catalogs are.
+    kernels: Vec<(NameId, usize, u32)>,
+    shapes: Arc<[ShapeId]>,
 }
 
 /// A kernel that was in a recent build, but is not in the newest.
@@ -58,28 +78,34 @@ pub struct Vanished {
 /// Lists the kernels of the fleet, sorted by id.
 pub fn inventory(fleet: &Fleet) -> Vec<InventoryEntry> {
     let mut entries = Vec::<InventoryEntry>::new();
-    let mut index_of = HashMap::new();
-    // Many targets share a build, whose kernels are looked up only once.
-    let mut indices_by_build = HashMap::new();
+    let (mut entry_indices, mut shape_ids) = (HashMap::new(), HashMap::new());
+    let mut list_indices = HashMap::new();
     for (target_index, binary, history) in current_lists(fleet) {
         for (build, declared_in) in &history.builds {
             let Some(list) = fleet.lists.get(build) else { continue };
-            let indices: &Vec<_> = indices_by_build.entry((binary, build)).or_insert_with(|| {
+            let index: &ListIndex = list_indices.entry((binary, build)).or_insert_with(|| {
                 let mut find_name = fleet.names.finder();
-                let index = |kernel: &Kernel| {
+                let kernels = (0..).zip(&list.0).filter_map(|(index_in_list, kernel)| {
                     let name = find_name(&kernel.name)?;
-                    let id = kernel_id(fleet, name, binary, &kernel.arch);
-                    Some(*index_of.entry(id).or_insert_with_key(|id| {
-                        entries.push(InventoryEntry::new(id.clone(), name));
-                        entries.len() - 1
-                    }))
-                };
-                list.0.iter().map(index).collect()
+                    let entry =
+                        entry_indices.entry((name, binary, &kernel.arch)).or_insert_with(|| {
+                            let id = kernel_id(fleet, name, binary, &kernel.arch);
+                            entries.push(InventoryEntry::new(id, name));
+                            entries.len() - 1
+                        });
+                    Some((name, *entry, index_in_list))
+                });
+                let shapes = list.0.iter().map(|kernel| {
+                    let next = ShapeId(shape_ids.len() as u32);
+                    *shape_ids.entry(shape_of(binary, kernel)).or_insert(next)
+                });
+                ListIndex { kernels: kernels.sorted_unstable().collect(), shapes: shapes.collect() }
             });
             let source = |kernel: &KernelHistory| {
                 Arc::new(Source {
                     build: build.clone(),
                     list: list.clone(),
+                    shapes: index.shapes.clone(),
                     declared_in: *declared_in,
                     first: kernel.first,
                     // A change after the selected commit says nothing of this list.
@@ -90,9 +116,9 @@ pub fn inventory(fleet: &Fleet) -> Vec<InventoryEntry> {
             };
             let sources = history.histories.iter().map(source).collect_vec();
             let mut find_history = history.history_finder();
-            for ((index_in_list, kernel), entry) in (0..).zip(&list.0).zip(indices) {
-                let Some(entry) = entry.map(|entry| &mut entries[entry]) else { continue };
-                if let Some(source) = find_history(entry.name, &kernel.arch) {
+            for &(name, entry, index_in_list) in &index.kernels {
+                let entry = &mut entries[entry];
+                if let Some(source) = find_history(name, &entry.id.arch) {
                     entry.declare(Declaration {
                         source: sources[source].clone(),
                         target_index: target_index as u32,
@@ -128,7 +154,7 @@ pub(super) fn vanished(fleet: &Fleet, entries: &[InventoryEntry]) -> Vec<Vanishe
     }
     let mut vanished = BTreeMap::<KernelId, ReportRef>::new();
     for (_, binary, history) in current_lists(fleet) {
-        for (arch, kernels) in &history.kernels {
+        for (arch, kernels) in history.kernels.iter() {
             let present = present.get(&(binary, arch));
             let absent = kernels
                 .iter()
@@ -239,6 +265,13 @@ impl InventoryEntry {
     /// differ in the features that they use.
     pub(super) fn kernel_on(&self, target_index: Option<usize>) -> &Kernel {
         self.declaration_on(target_index).map_or(self.kernel(), Declaration::kernel)
+    }
+
+    /// Returns the shape of [`Self::kernel_on`].
+    pub(super) fn shape_on(&self, target_index: Option<usize>) -> ShapeId {
+        let Declaration { source, index_in_list, .. } =
+            self.declaration_on(target_index).unwrap_or_else(|| &self.declarations[self.newest]);
+        source.shapes[*index_in_list as usize]
     }
 
     fn declaration_on(&self, target_index: Option<usize>) -> Option<&Declaration> {

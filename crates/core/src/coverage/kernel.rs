@@ -68,10 +68,9 @@ impl From<Verdict> for KernelState {
 
 /// The siblings that ran in place of a kernel.
 pub(super) struct Shadow {
-    /// The nearest of them, as an index into the kernels.
-    pub ran: usize,
-    pub all_that_ran: Vec<usize>,
-    /// Whether that one has the same code.
+    /// Their indices into the kernels, the nearest first. There is at least one.
+    pub ran: Vec<usize>,
+    /// Whether the nearest has the same code.
     pub is_twin: bool,
     /// For each sibling that the dispatcher prefers, the features that it needs beyond the kernel's.
     pub rivals: Vec<FeatureSet>,

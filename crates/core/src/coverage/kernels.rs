@@ -1,7 +1,6 @@
 //! The verdict of every kernel.
 
 use std::collections::{BTreeMap, HashMap};
-use std::rc::Rc;
 use std::sync::OnceLock;
 
 use itertools::Itertools;
@@ -10,20 +9,17 @@ use super::blocks::KernelBlocks;
 use super::command::Trace;
 use super::copies::proven_copies;
 use super::diagnosis::obstacles;
-use super::finding::{find, is_entry_ruled_out, ruled_out_after};
+use super::finder::{Code, Finder};
+use super::finding::{is_entry_ruled_out, ruled_out_after};
 use super::inventory::{InventoryEntry, Vanished, inventory, vanished};
 use super::kernel::title;
 use super::library::Libraries;
 use super::shadow::shadows;
-use super::{
-    Finding, Fleet, KernelCoverage, KernelState, ProofCriteria, Reason, Setup, Verdict,
-    VerdictDetails,
-};
-use crate::isa::{Arch, Feature, FeatureSet, family};
+use super::{Finding, Fleet, KernelCoverage, KernelState, Reason, Setup, Verdict, VerdictDetails};
+use crate::isa::{Arch, Feature, VariantName};
 use crate::model::{KernelId, KernelSelector, Labels, Mode, ReportRef};
 use crate::parallel;
 
-/// A batch must be worth the start of a thread.
 const KERNELS_PER_BATCH: usize = 512;
 
 pub type VerdictCounts = BTreeMap<Verdict, usize>;
@@ -46,7 +42,7 @@ impl Coverage {
         let entries = inventory(&fleet);
         let vanished = vanished(&fleet, &entries);
         let libraries = Libraries::of(&entries);
-        let judge = |entry: InventoryEntry, lacks_cache: &mut LacksCache| {
+        let judge = |entry: InventoryEntry, finder: &mut Finder| {
             let kernel = entry.kernel();
             let is_stale = |setup: &Setup, report| {
                 fleet.is_old(report) || entry.changed_since(setup.target_index, report)
@@ -54,14 +50,15 @@ impl Coverage {
             let verdict = |findings: &[Finding]| {
                 VerdictDetails::from_findings(&fleet, &kernel.required(), findings, is_stale)
             };
-            let ever = findings(&fleet, &entry, Code::Any, lacks_cache);
+            let ever = finder.findings(&entry, Code::Any);
             let details = verdict(&ever);
             let current = (details.stale && proves_only_older_code(&fleet, &entry, &ever))
-                .then(|| verdict(&findings(&fleet, &entry, Code::Current, lacks_cache)));
-            let family = kernel.family.clone().unwrap_or_else(|| family(&kernel.name));
+                .then(|| verdict(&finder.findings(&entry, Code::Current)));
+            let mut name = VariantName::parse(&kernel.name);
+            name.family = kernel.family.clone().unwrap_or(name.family);
             KernelCoverage {
-                dispatch: libraries.dispatch(&entry, &family),
-                family,
+                dispatch: libraries.dispatch(&entry, &name),
+                family: name.family,
                 unreached_on: unreached_on(&fleet, current.as_ref().unwrap_or(&details), &ever),
                 obstacle: None,
                 picked_on: picked_on(&fleet, &ever),
@@ -79,14 +76,10 @@ impl Coverage {
                 entry,
             }
         };
-        let mut kernels = Vec::with_capacity(entries.len());
-        let batches =
-            entries.into_iter().chunks(KERNELS_PER_BATCH).into_iter().map(Vec::from_iter).collect();
-        let judged = parallel::map(batches, |batch| {
-            let mut lacks_cache = LacksCache::new();
-            batch.into_iter().map(|entry| judge(entry, &mut lacks_cache)).collect_vec()
+        let mut kernels = parallel::map_in_batches(entries, KERNELS_PER_BATCH, |batch| {
+            let mut finder = Finder::new(&fleet);
+            batch.into_iter().map(|entry| judge(entry, &mut finder)).collect_vec()
         });
-        kernels.extend(judged.into_iter().flatten());
         for (index, copy) in proven_copies(&fleet, &kernels) {
             kernels[index].same_code_ran_in = Some(kernels[copy].id().binary.clone());
         }
@@ -129,7 +122,7 @@ impl Coverage {
 
     /// Returns each setup with its finding on a kernel.
     pub fn findings(&self, judged: &KernelCoverage) -> impl Iterator<Item = (&Setup, Finding)> {
-        let findings = findings(&self.fleet, &judged.entry, Code::Any, &mut HashMap::new());
+        let findings = Finder::new(&self.fleet).findings(&judged.entry, Code::Any);
         self.fleet.setups.iter().zip(findings)
     }
 
@@ -138,7 +131,7 @@ impl Coverage {
         &self,
         judged: &KernelCoverage,
     ) -> impl Iterator<Item = (&Setup, Finding)> {
-        let findings = findings(&self.fleet, &judged.entry, Code::Current, &mut HashMap::new());
+        let findings = Finder::new(&self.fleet).findings(&judged.entry, Code::Current);
         self.fleet.setups.iter().zip(findings)
     }
 
@@ -168,15 +161,13 @@ impl Coverage {
     /// Returns the sibling that ran in place of a kernel whose verdict is `never`.
     pub fn shadow(&self, judged: &KernelCoverage) -> Option<&KernelCoverage> {
         let shadow = judged.shadow.as_ref().filter(|_| judged.today().verdict == Verdict::Never)?;
-        Some(&self.kernels[shadow.ran])
+        Some(&self.kernels[shadow.ran[0]])
     }
 
     /// Like [`Self::shadow`], but a sibling that ran on one of `setups`.
     pub fn shadow_on(&self, judged: &KernelCoverage, setups: &[usize]) -> Option<&KernelCoverage> {
-        let nearest = self.shadow(judged)?;
-        let others = judged.shadow.iter().flat_map(|shadow| &shadow.all_that_ran);
-        let mut siblings =
-            std::iter::once(nearest).chain(others.map(|index| &self.kernels[*index]));
+        let shadow = judged.shadow.as_ref().filter(|_| judged.today().verdict == Verdict::Never)?;
+        let mut siblings = shadow.ran.iter().map(|index| &self.kernels[*index]);
         siblings.find(|sibling| sibling.picked_on.iter().any(|setup| setups.contains(setup)))
     }
 
@@ -286,49 +277,4 @@ fn proves_only_older_code(fleet: &Fleet, entry: &InventoryEntry, findings: &[Fin
         _ => None,
     });
     is_older.reduce(|all, is_older| all && is_older).unwrap_or(false)
-}
-
-/// The versions of a kernel's code whose evidence counts.
-#[derive(Clone, Copy, PartialEq)]
-enum Code {
-    Any,
-    Current,
-}
-
-/// One way in which targets build a kernel.
-struct Variant<'a> {
-    criteria: ProofCriteria<'a>,
-    /// The required features that each setup lacks.
-    lacks: Rc<[FeatureSet]>,
-}
-
-/// What each setup lacks of a set of required features, since many kernels share one.
-type LacksCache = HashMap<FeatureSet, Rc<[FeatureSet]>>;
-
-/// Returns each setup's finding on a kernel.
-fn findings(
-    fleet: &Fleet,
-    entry: &InventoryEntry,
-    code: Code,
-    lacks_cache: &mut LacksCache,
-) -> Vec<Finding> {
-    // Targets may build the kernel differently, but mostly in one way or a few.
-    let mut variants = Vec::<Variant>::new();
-    let finding = |(setup_index, setup): (usize, &Setup)| {
-        let kernel = entry.kernel_on(setup.target_index);
-        let known = variants.iter().position(|variant| variant.criteria.apply_to(kernel));
-        let variant_index = known.unwrap_or_else(|| {
-            let lacks = lacks_cache.entry(kernel.required()).or_insert_with_key(|required| {
-                fleet.setups.iter().map(|setup| setup.lacks(required)).collect()
-            });
-            variants.push(Variant { criteria: ProofCriteria::of(kernel), lacks: lacks.clone() });
-            variants.len() - 1
-        });
-        let Variant { criteria, lacks } = &variants[variant_index];
-        let counts = |report: &ReportRef| {
-            code == Code::Any || !entry.changed_since(setup.target_index, *report)
-        };
-        find(entry, criteria, setup, &lacks[setup_index], counts)
-    };
-    fleet.setups.iter().enumerate().map(finding).collect()
 }

@@ -31,7 +31,7 @@ impl Libraries {
         Self(recognised.collect())
     }
 
-    pub fn dispatch(&self, entry: &InventoryEntry, family: &str) -> Dispatch {
+    pub fn dispatch(&self, entry: &InventoryEntry, parsed: &VariantName) -> Dispatch {
         let kernel = entry.kernel();
         let library = Library::of_kernel(&kernel.name).or(self.0.get(&entry.id.binary).copied());
         // The table has the switches' values for x86-64 only.
@@ -44,7 +44,7 @@ impl Libraries {
         match variant {
             Some(variant) => needs.extend(variant.needs.iter().cloned()),
             None if kernel.requires.is_none() => {
-                needs.extend(named_features(kernel, family).iter().cloned())
+                needs.extend(named_features(kernel, parsed).iter().cloned())
             }
             None => {}
         }
@@ -53,11 +53,11 @@ impl Libraries {
 }
 
 /// Returns the features that a kernel's name promises, as in `sad_avx2` or `sum.arch_x86_64_v3`.
-fn named_features(kernel: &Kernel, family: &str) -> FeatureSet {
-    if kernel.name == family || kernel.is_unnamed() {
+fn named_features(kernel: &Kernel, parsed: &VariantName) -> FeatureSet {
+    if kernel.name == parsed.family || kernel.is_unnamed() {
         return FeatureSet::default();
     }
-    let features = VariantName::parse(&kernel.name).features().unwrap_or_default();
+    let features = parsed.features().unwrap_or_default();
     let is_of_arch =
         |feature: &Feature| feature.arch().is_none_or(|arch| Some(arch) == kernel.arch.as_ref());
     features.filter(is_of_arch)

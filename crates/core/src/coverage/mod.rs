@@ -9,6 +9,7 @@ pub mod contradiction;
 mod copies;
 mod diagnosis;
 pub mod features;
+mod finder;
 mod finding;
 mod fleet;
 mod gather;

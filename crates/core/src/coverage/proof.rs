@@ -39,14 +39,6 @@ impl<'a> ProofCriteria<'a> {
         Self { kernel, proof_features, witnesses }
     }
 
-    /// Whether another declaration of the kernel has the same criteria.
-    pub(super) fn apply_to(&self, other: &Kernel) -> bool {
-        let kernel = self.kernel;
-        std::ptr::eq(kernel, other)
-            || (&kernel.requires, &kernel.uses, &kernel.secondary, &kernel.witness, kernel.empty)
-                == (&other.requires, &other.uses, &other.secondary, &other.witness, other.empty)
-    }
-
     /// Decides whether a kernel that was entered also ran, from the features that `executed` in it.
     pub fn judge<'f>(&self, executed: impl Iterator<Item = &'f Feature> + Clone) -> Execution {
         let did_execute = |feature: &Feature| executed.clone().any(|other| other == feature);

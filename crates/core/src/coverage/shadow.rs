@@ -7,24 +7,26 @@ use itertools::Itertools;
 use super::KernelCoverage;
 use super::kernel::Shadow;
 use crate::isa::{Feature, FeatureSet};
+use crate::parallel;
 
 /// How many kernels of a family are searched. A family has a variant for each ISA or CPU.
 const MAX_SIBLINGS: usize = 200;
+const FAMILIES_PER_BATCH: usize = 128;
 
 /// Finds the shadowed kernels, by index.
 pub(super) fn shadows(kernels: &[KernelCoverage]) -> Vec<(usize, Shadow)> {
     let families = (0..kernels.len())
         .into_group_map_by(|index| (&kernels[*index].family, &kernels[*index].id().binary));
-    let mut shadows = Vec::new();
-    for members in families.values() {
-        let is_unreached = |index: &&usize| !kernels[**index].unreached_on.is_empty();
-        let mut unreached = members.iter().filter(is_unreached).peekable();
-        if members.len() > 1 && unreached.peek().is_some() {
-            let family = Family::new(kernels, members);
-            shadows.extend(unreached.filter_map(|index| Some((*index, family.shadow(*index)?))));
-        }
-    }
-    shadows
+    let is_unreached = |index: &usize| !kernels[*index].unreached_on.is_empty();
+    let in_family = |members: &Vec<usize>| {
+        let family = Family::new(kernels, members);
+        let unreached = members.iter().copied().filter(is_unreached);
+        unreached.filter_map(|index| Some((index, family.shadow(index)?))).collect_vec()
+    };
+    let families = families.values().filter(|it| it.len() > 1 && it.iter().any(is_unreached));
+    parallel::map_in_batches(families.collect(), FAMILIES_PER_BATCH, |batch| {
+        batch.into_iter().flat_map(in_family).collect()
+    })
 }
 
 struct Family<'a> {
@@ -61,7 +63,7 @@ impl<'a> Family<'a> {
                     .any(|setup| judged.unreached_on.binary_search(setup).is_ok())
         };
         let executed = self.executed.iter().map(|index| (*index, &self.kernels[*index]));
-        let instead = executed.filter(ran_instead).collect_vec();
+        let mut instead = executed.filter(ran_instead).collect_vec();
         if instead.is_empty() {
             return None;
         }
@@ -71,10 +73,10 @@ impl<'a> Family<'a> {
             fingerprint.is_some() && *fingerprint == sibling.kernel().fingerprint
         };
         // Features sort from old to new, and a sibling that needs nothing more comes last.
-        let &(ran, nearest) = instead.iter().min_by_key(|(_, sibling)| {
+        instead.sort_by_key(|(_, sibling)| {
             let newest = sibling.dispatch.needs.iter().rfind(|feature| !own.contains(feature));
             (!is_twin(sibling), newest.is_none(), newest)
-        })?;
+        });
 
         // Without the features of those that ran, the dispatcher would fall back to the levels between.
         let preferred = instead.iter().map(|(_, sibling)| &sibling.dispatch.needs);
@@ -87,9 +89,8 @@ impl<'a> Family<'a> {
         let rivals =
             preferred.chain(between.map(|(needs, _)| *needs)).map(|needs| needs.difference(&own));
         Some(Shadow {
-            ran,
-            all_that_ran: instead.iter().map(|(index, _)| *index).collect(),
-            is_twin: is_twin(nearest),
+            ran: instead.iter().map(|(index, _)| *index).collect(),
+            is_twin: is_twin(instead[0].1),
             rivals: rivals.filter(|extra| !extra.is_empty()).sorted().dedup().collect(),
             family_ran_on: self.ran_on.clone(),
         })

@@ -37,14 +37,17 @@ impl Element {
         self.attributes.iter().cloned().map(|[key, value]| (&self.head[key], &self.head[value]))
     }
 
+    #[inline]
     pub fn attribute(&self, key: &str) -> Option<&str> {
-        let head = self.head.as_bytes();
-        let [_, value] = (self.attributes.iter())
-            .find(|[name, _]| head[name.clone()].eq_ignore_ascii_case(key.as_bytes()))?;
+        let (head, key) = (self.head.as_bytes(), key.as_bytes());
+        let is_key = |name: &[u8]| name == key || name.eq_ignore_ascii_case(key);
+        let mut alike = self.attributes.iter().filter(|[name, _]| name.len() == key.len());
+        let [_, value] = alike.find(|[name, _]| is_key(&head[name.clone()]))?;
         Some(&self.head[value.clone()])
     }
 
     /// An attribute's value, or the empty string if it is absent.
+    #[inline]
     pub fn get(&self, key: &str) -> &str {
         self.attribute(key).unwrap_or_default()
     }
@@ -86,6 +89,8 @@ pub struct Xml<'a> {
     reader: quick_xml::Reader<BufReader<LineCounter<'a>>>,
     buffer: Vec<u8>,
     depth: usize,
+    /// Whether the open element is written `<name/>`, and so has no end tag to read.
+    is_in_empty: bool,
     /// What [`Self::peek_child`] read, and [`Self::next_child`] has yet to return.
     peeked: Option<Option<Element>>,
     is_cut_short: bool,
@@ -95,9 +100,15 @@ impl<'a> Xml<'a> {
     pub fn new(input: &'a mut dyn Read) -> Self {
         let input = BufReader::with_capacity(1 << 16, LineCounter { input, line_ends: 0 });
         let mut reader = quick_xml::Reader::from_reader(input);
-        reader.config_mut().expand_empty_elements = true;
         reader.config_mut().allow_dangling_amp = true;
-        Self { reader, buffer: Vec::new(), depth: 0, peeked: None, is_cut_short: false }
+        Self {
+            reader,
+            buffer: Vec::new(),
+            depth: 0,
+            is_in_empty: false,
+            peeked: None,
+            is_cut_short: false,
+        }
     }
 
     /// Opens the next child of the open element, or closes the open element if it has no more.
@@ -168,6 +179,9 @@ impl<'a> Xml<'a> {
     }
 
     fn advance(&mut self, text: Option<&mut String>) -> Result<Option<Element>, ReadError> {
+        if std::mem::take(&mut self.is_in_empty) {
+            return Ok(None);
+        }
         self.try_advance(text).map_err(|cause| self.error(cause))
     }
 
@@ -186,6 +200,11 @@ impl<'a> Xml<'a> {
                 (Event::Start(start), _) => {
                     self.depth += 1;
                     limits::check(self.depth, limits::MAX_NESTING, "levels of nesting")?;
+                    return parse_start_tag(&start).map(Some);
+                }
+                (Event::Empty(start), _) => {
+                    self.is_in_empty = true;
+                    limits::check(self.depth + 1, limits::MAX_NESTING, "levels of nesting")?;
                     return parse_start_tag(&start).map(Some);
                 }
                 (Event::End(_), _) => {

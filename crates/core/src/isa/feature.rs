@@ -80,7 +80,7 @@ static DEFINITIONS: LazyLock<Vec<Vec<Definition>>> = LazyLock::new(|| {
 impl Feature {
     /// The feature with this name or alias. An unknown name is kept, in lower case.
     pub fn named(name: &str) -> Self {
-        // Most names are in their normal form already, and a scan's report has a million of them.
+        // Most names are in their normal form already.
         Self(match BY_NAME.get(name).or_else(|| BY_NAME.get(&normalize(name))) {
             Some(&position) => Identity::Known(position),
             None => Identity::Unknown(name.trim().to_lowercase().into()),

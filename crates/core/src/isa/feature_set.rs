@@ -67,8 +67,8 @@ impl FeatureSet {
     /// These features, and all that they imply.
     pub fn closure(&self) -> Self {
         let arch = self.arch();
-        let mut closed = Vec::new();
-        let mut pending: Vec<_> = self.iter().collect();
+        let (mut closed, mut pending) = (Vec::with_capacity(16), Vec::with_capacity(16));
+        pending.extend(self);
         while let Some(feature) = pending.pop() {
             if let Err(place) = closed.binary_search(feature) {
                 closed.insert(place, feature.clone());

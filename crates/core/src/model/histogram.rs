@@ -102,8 +102,9 @@ impl Histogram {
     /// Returns every feature with a count above zero, for the process or in a kernel.
     pub fn executed_features(&self) -> FeatureSet {
         let counts = self.kernels.values().chain([&self.features]).flat_map(|counts| &counts.0);
-        let executed: BTreeSet<_> =
-            counts.filter(|(_, count)| **count > 0).map(|(feature, _)| feature).collect();
+        // Few are distinct, and `collect` would sort them all first.
+        let mut executed = BTreeSet::new();
+        executed.extend(counts.filter(|(_, count)| **count > 0).map(|(feature, _)| feature));
         executed.into_iter().cloned().collect()
     }
 

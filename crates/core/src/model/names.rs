@@ -1,6 +1,7 @@
-use std::collections::{BTreeSet, HashMap};
-use std::sync::Arc;
+use std::collections::BTreeSet;
+use std::sync::{Arc, OnceLock};
 
+use foldhash::HashMap;
 use jiff::Timestamp;
 
 use super::{Glob, NameLabel};
@@ -17,6 +18,10 @@ pub struct Names {
     /// it.
     batches: Vec<(NameId, Timestamp)>,
     has_labels: bool,
+    /// The result of [`Self::sorted`], once it has been asked for.
+    sorted: OnceLock<Vec<NameId>>,
+    /// That result before names were added, which leaves little to sort.
+    sorted_earlier: Vec<NameId>,
 }
 
 impl Names {
@@ -47,6 +52,16 @@ impl Names {
 
     pub fn shared(&self, id: NameId) -> Arc<str> {
         self.list[id as usize].clone()
+    }
+
+    /// Returns all ids, in the order of their names.
+    pub fn sorted(&self) -> &[NameId] {
+        self.sorted.get_or_init(|| {
+            let mut ids = self.sorted_earlier.clone();
+            ids.extend(ids.len() as NameId..self.len() as NameId);
+            ids.sort_by_key(|id| self.name(*id));
+            ids
+        })
     }
 
     /// Finds the names that any of `globs` matches. A glob that is itself a name matches only that
@@ -86,6 +101,9 @@ impl Names {
 /// Adds names that are not there yet.
 impl Extend<String> for Names {
     fn extend<I: IntoIterator<Item = String>>(&mut self, names: I) {
+        if let Some(sorted) = self.sorted.take() {
+            self.sorted_earlier = sorted;
+        }
         let names = names.into_iter();
         self.ids.reserve(names.size_hint().0);
         for name in names.map(Arc::<str>::from) {
@@ -93,5 +111,20 @@ impl Extend<String> for Names {
             self.ids.insert(name.clone(), self.list.len() as NameId);
             self.list.push(name);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn added_names_take_their_place_in_the_order() {
+        let mut names = Names::default();
+        names.extend(["d", "b"].map(String::from));
+        assert_eq!(names.sorted(), [1, 0]);
+        names.extend(["c".to_owned()]);
+        names.extend(["a".to_owned()]);
+        assert_eq!(names.sorted(), [3, 1, 2, 0]);
     }
 }

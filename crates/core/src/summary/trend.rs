@@ -60,14 +60,15 @@ impl Replay {
         }
     }
 
-    pub fn add(&mut self, ReportEvidence { header, raw, lists }: &ReportEvidence, names: &Names) {
+    pub fn add(&mut self, report: ReportEvidence, names: &Names) {
+        let ReportEvidence { header, evidence, lists } = report;
         if header.summary.executed {
             let entry = self.evidence.entry(SetupKey::of(&header.envelope));
-            add_to(entry, header, Evidence::of(header, raw, lists, names), Evidence::merge);
+            add_to(entry, &header, Arc::unwrap_or_clone(evidence), Evidence::merge);
         }
         if !lists.is_empty() {
             let entry = self.catalogs.entry(header.envelope.labels.clone());
-            add_to(entry, header, Catalog::of(header, lists, names), Catalog::merge);
+            add_to(entry, &header, Catalog::of(&header, &lists, names), Catalog::merge);
         }
     }
 

@@ -231,7 +231,7 @@ impl Project {
         let selection = self.unfiltered(query);
         let reports = basis.reports_to_read(&selection).into_iter().map(|header| {
             let Stored { evidence, lists, .. } = self.stored(header.id);
-            ReportEvidence { header: header.clone(), raw: evidence.clone(), lists: lists.clone() }
+            ReportEvidence::new(header.clone(), evidence, lists.clone(), &self.names)
         });
         let sources = Sources {
             rollups: self.rollups(),

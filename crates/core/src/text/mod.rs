@@ -1,5 +1,6 @@
 //! Helpers for writing sentences and Markdown.
 
+pub mod listing;
 pub mod markdown;
 pub mod shell;
 pub mod time;

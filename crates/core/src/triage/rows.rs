@@ -90,10 +90,11 @@ pub fn rows(selection: &Annotated) -> Vec<Row> {
             Standing::Passing
         }
     };
-    let tests = (0..).zip(summaries).filter(|(_, summary)| summary.exists);
+    let tests = selection.names.sorted().iter().map(|test| (*test, summaries[*test as usize]));
+    let tests = tests.filter(|(_, summary)| summary.exists);
     let mut rows: Vec<_> =
         tests.map(|(test, summary)| Row { test, standing: standing(test, summary) }).collect();
-    rows.sort_by_key(|row| (row.standing, selection.names.name(row.test)));
+    rows.sort_by_key(|row| row.standing);
     rows
 }
 

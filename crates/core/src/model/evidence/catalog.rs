@@ -2,6 +2,7 @@
 
 use std::cmp::Ordering;
 use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
 
 use itertools::{EitherOrBoth, Itertools};
 use serde::{Deserialize, Serialize};
@@ -23,8 +24,8 @@ pub struct BinaryHistory {
     pub newest: ReportRef,
     /// The builds that the newest run declared, in any of its shards.
     pub builds: BTreeMap<BuildId, ReportRef>,
-    /// Every kernel that the binary ever had, sorted by name id.
-    pub kernels: BTreeMap<Option<Arch>, Vec<DeclaredKernel>>,
+    /// Every kernel that the binary ever had, sorted by name id. Rewound copies share this.
+    pub kernels: Arc<BTreeMap<Option<Arch>, Vec<DeclaredKernel>>>,
     /// Each distinct history once, since thousands of kernels share a few.
     pub histories: Vec<KernelHistory>,
 }
@@ -49,15 +50,15 @@ impl Catalog {
             binary.histories = [false, true]
                 .map(|has_fingerprint| KernelHistory::new(header.report_ref(), has_fingerprint))
                 .into();
-            let mut find_name = names.finder();
+            let (by_arch, mut find_name) = (Arc::make_mut(&mut binary.kernels), names.finder());
             for kernel in &list.0 {
                 let Some(name) = find_name(&kernel.name) else { continue };
                 let fingerprint = kernel.fingerprint.as_ref().map(|text| xxh3_64(text.as_bytes()));
                 let declared =
                     DeclaredKernel { name, history: fingerprint.is_some().into(), fingerprint };
-                binary.kernels.entry(kernel.arch.clone()).or_default().push(declared);
+                by_arch.entry(kernel.arch.clone()).or_default().push(declared);
             }
-            for kernels in binary.kernels.values_mut() {
+            for kernels in by_arch.values_mut() {
                 kernels.sort_by_key(|kernel| kernel.name);
             }
         }
@@ -71,7 +72,7 @@ impl Catalog {
             let builds = lists.into_iter().map(|(build, _)| (build.clone(), newest)).collect();
             (
                 binary,
-                BinaryHistory { newest, builds, kernels: BTreeMap::new(), histories: Vec::new() },
+                BinaryHistory { newest, builds, kernels: Arc::default(), histories: Vec::new() },
             )
         });
         Self { binaries: binaries.collect() }
@@ -106,7 +107,7 @@ impl BinaryHistory {
         }
     }
 
-    fn merge(&mut self, mut other: Self) {
+    fn merge(&mut self, other: Self) {
         match other.newest.position.compare(self.newest.position) {
             Ordering::Greater => self.builds = other.builds,
             Ordering::Equal => merge_maps(&mut self.builds, other.builds, |newest, report| {
@@ -116,12 +117,14 @@ impl BinaryHistory {
         }
         self.newest = self.newest.newer(other.newest);
 
-        for arch in other.kernels.keys() {
-            self.kernels.entry(arch.clone()).or_default();
+        let (own, mut added) =
+            (Arc::make_mut(&mut self.kernels), Arc::unwrap_or_clone(other.kernels));
+        for arch in added.keys() {
+            own.entry(arch.clone()).or_default();
         }
         let mut merger = KernelMerger::new(&self.histories, &other.histories);
-        for (arch, left) in &mut self.kernels {
-            let right = other.kernels.remove(arch).unwrap_or_default();
+        for (arch, left) in own {
+            let right = added.remove(arch).unwrap_or_default();
             let pairs =
                 left.drain(..).merge_join_by(right, |left, right| left.name.cmp(&right.name));
             *left = pairs.map(|pair| merger.merge(pair)).collect();

@@ -18,6 +18,10 @@ impl LastSeen {
         self.0.iter().rev().find(|(_, kernels)| kernels.contains(kernel)).map(|(report, _)| *report)
     }
 
+    pub fn groups(&self) -> impl Iterator<Item = &RoaringBitmap> {
+        self.0.iter().map(|(_, kernels)| kernels)
+    }
+
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }

@@ -17,6 +17,7 @@ use crate::model::{
     Header, KernelList, Names, Note, OrderKey, Position, Report, ReportId, Revision, ScanSummary,
     Settings, Statuses,
 };
+use crate::parallel;
 use crate::results::histograms::EvidenceByReport;
 use crate::results::leaks::LeakRuns;
 use crate::selection::{Attempt, Head, Heads, Selection};
@@ -199,16 +200,16 @@ impl Standalone {
     }
 
     fn coverage_of(&self, selection: &Selection, base: &[&Entry]) -> Coverage {
-        let reports = selection.headers().into_iter().map(|header| {
+        let reports = parallel::map(selection.headers(), |header| {
             let Parts { evidence, lists, .. } = &self.entry(header.id).parts;
-            ReportEvidence { header: header.clone(), raw: evidence.clone(), lists: lists.clone() }
+            ReportEvidence::new(header.clone(), evidence, lists.clone(), &self.names)
         });
         let declaring = base.iter().filter(|entry| !entry.parts.lists.is_empty());
         let catalogs = declaring.map(|Entry { header, parts, .. }| {
             (header.clone(), Arc::new(Catalog::of(header, &parts.lists, &self.names)))
         });
         let rollups = Rollups { evidence: Vec::new(), catalogs: catalogs.collect() };
-        let sources = Sources { rollups, reports: reports.collect(), names: self.names.clone() };
+        let sources = Sources { rollups, reports, names: self.names.clone() };
         let mut fleet = Basis::Selection.gather(selection, None, sources);
         for build in fleet.missing_builds() {
             fleet.add_list(build.clone(), self.lists[&build].clone());

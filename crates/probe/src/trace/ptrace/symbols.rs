@@ -55,13 +55,10 @@ pub fn find_sites<A: Architecture>(
 ) -> Rc<[HookSite]> {
     let other_symbols = in_all_symbols.then(|| file.symbols()).into_iter().flatten();
     let symbols = file.dynamic_symbols().chain(other_symbols);
-    let defined = symbols.filter(|symbol| symbol.is_definition()).filter_map(|symbol| {
-        let name = symbol.name_bytes().ok()?;
-        let function = *functions.iter().find(|function| function.symbol.as_bytes() == name)?;
-        Some((function, symbol.address(), symbol.size()))
-    });
+    let names = functions.iter().map(|function| (function.symbol, *function)).collect_vec();
     let mut sites = Vec::new();
-    for (function, address, size) in defined {
+    for (function, symbol) in definitions(symbols, &names) {
+        let (address, size) = (symbol.address(), symbol.size());
         let addresses = match function.system_call {
             Some(number) => system_call_addresses::<A>(file, number).unwrap_or_default(),
             None if function.is_at_return => {
@@ -76,6 +73,18 @@ pub fn find_sites<A: Architecture>(
         }));
     }
     sites.into_iter().unique_by(|site| site.offset).collect()
+}
+
+/// Finds the symbols that define any of `names`, each with the function that it counts as.
+pub fn definitions<'data, S: ObjectSymbol<'data>>(
+    symbols: impl Iterator<Item = S>,
+    names: &[(&str, HookedFunction)],
+) -> Vec<(HookedFunction, S)> {
+    let named = symbols.filter(S::is_definition).filter_map(|symbol| {
+        let name = symbol.name_bytes().ok()?;
+        Some((names.iter().find(|(wanted, _)| wanted.as_bytes() == name)?.1, symbol))
+    });
+    named.collect()
 }
 
 fn system_call_addresses<A: Architecture>(file: &object::File, number: i64) -> Option<Vec<u64>> {

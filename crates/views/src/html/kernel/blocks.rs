@@ -8,6 +8,7 @@ use isacov_core::coverage::{Coverage, KernelCoverage, Setup};
 use isacov_core::model::limits::shorten;
 use isacov_core::model::{BlockSet, BlockTable, BlockTables, ContentHash, TargetList};
 use isacov_core::render::draft::describe_machine;
+use isacov_core::text::listing::{Listed, listing};
 use itertools::Itertools;
 
 use crate::html::block_bar::BlockBar;
@@ -41,6 +42,7 @@ struct Listing {
     left_out: usize,
 }
 
+#[derive(Default)]
 struct Row {
     /// A line number or an offset.
     place: String,
@@ -125,28 +127,17 @@ fn source_rows(lines: &KernelLines, file: &str, text: &str, machines: &Machines)
     let text = text.lines().collect_vec();
     let row = |number: u32| Row {
         place: number.to_string(),
-        href: None,
-        state: None,
-        is_vector: false,
-        machines: String::new(),
         code: text
             .get(number as usize - 1)
             .map(|it| shorten(it, MAX_LINE_CHARACTERS).into())
             .unwrap_or_default(),
+        ..Row::default()
     };
-    let mut rows = Vec::new();
-    let mut previous = None;
-    for (&place @ (_, number), line) in lines.lines.iter().filter(|((of, _), _)| *of == file) {
-        match previous.replace(number).filter(|_| !text.is_empty()) {
-            Some(previous) if number - previous <= MAX_CONTEXT_LINES => {
-                rows.extend((previous + 1..number).map(row))
-            }
-            Some(_) => {
-                rows.push(Row { place: "⋮".to_owned(), code: String::new(), ..row(number) })
-            }
-            None => {}
-        }
-        rows.push(Row {
+    let in_file = lines.lines.iter().filter(|((of, _), _)| *of == file);
+    let code = in_file.map(|(&place @ (_, number), line)| (number, (place, line)));
+    let listed = listing(code, (!text.is_empty()).then_some(MAX_CONTEXT_LINES));
+    let rows = listed.into_iter().map(|listed| match listed {
+        Listed::Code(number, (place, line)) => Row {
             href: line
                 .build
                 .build
@@ -157,9 +148,11 @@ fn source_rows(lines: &KernelLines, file: &str, text: &str, machines: &Machines)
             machines: machines
                 .numbers(|setup| lines.was_run(place, |build| build.executed_on(setup))),
             ..row(number)
-        });
-    }
-    rows
+        },
+        Listed::Context(number) => row(number),
+        Listed::Gap => Row { place: "⋮".to_owned(), ..Row::default() },
+    });
+    rows.collect()
 }
 
 fn block_rows(

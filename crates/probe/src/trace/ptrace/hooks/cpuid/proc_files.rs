@@ -11,7 +11,7 @@ use crate::trace::ptrace::architecture::Architecture;
 use crate::trace::ptrace::hook::Context;
 use crate::trace::ptrace::hooks::calls::{CallWatcher, read_c_string, second_instruction};
 use crate::trace::ptrace::process::LoadedCode;
-use crate::trace::ptrace::symbols::HookedFunction;
+use crate::trace::ptrace::symbols::{HookedFunction, definitions};
 use crate::trace::ptrace::tracee::{Registers, Tracee};
 
 const FILES: [&str; 2] = ["/proc/cpuinfo", "/proc/self/auxv"];
@@ -30,15 +30,8 @@ impl CallWatcher for ProcFiles {
     fn find(file: &object::File) -> Vec<(HookedFunction, u64)> {
         let is_static = file.dynamic_symbols().all(|symbol| symbol.name() == Ok(""));
         let symbols = if is_static { file.symbols() } else { file.dynamic_symbols() };
-        let hooked = symbols.filter(ObjectSymbol::is_definition).filter_map(|symbol| match symbol
-            .name()
-            .ok()?
-        {
-            "open" | "fopen" => Some((OPEN, symbol.address())),
-            "openat" => Some((OPEN_AT, symbol.address())),
-            _ => None,
-        });
-        hooked.collect()
+        let hooked = definitions(symbols, &[("open", OPEN), ("fopen", OPEN), ("openat", OPEN_AT)]);
+        hooked.iter().map(|(function, symbol)| (*function, symbol.address())).collect()
     }
 
     fn on_call<T: Tracee>(

@@ -10,7 +10,7 @@ use crate::trace::ptrace::architecture::Architecture;
 use crate::trace::ptrace::hook::Context;
 use crate::trace::ptrace::hooks::calls::{CallWatcher, read_c_string, second_instruction};
 use crate::trace::ptrace::hooks::running;
-use crate::trace::ptrace::symbols::HookedFunction;
+use crate::trace::ptrace::symbols::{HookedFunction, definitions};
 use crate::trace::ptrace::tracee::{Registers, Tracee};
 
 const VARIABLE: &str = "PYTEST_CURRENT_TEST";
@@ -30,13 +30,8 @@ impl CallWatcher for Pytest {
         &[SET, second_instruction("in setenv"), UNSET, second_instruction("in unsetenv")];
 
     fn find(file: &object::File) -> Vec<(HookedFunction, u64)> {
-        let defined = file.dynamic_symbols().filter(ObjectSymbol::is_definition);
-        let hooked = defined.filter_map(|symbol| match symbol.name().ok()? {
-            "setenv" => Some((SET, symbol.address())),
-            "unsetenv" => Some((UNSET, symbol.address())),
-            _ => None,
-        });
-        hooked.collect()
+        let hooked = definitions(file.dynamic_symbols(), &[("setenv", SET), ("unsetenv", UNSET)]);
+        hooked.iter().map(|(function, symbol)| (*function, symbol.address())).collect()
     }
 
     fn on_call<T: Tracee>(
