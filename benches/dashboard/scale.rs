@@ -42,6 +42,10 @@ pub fn measure(engine: &str, new_server: fn() -> Server) {
     let totals = ["matrix", "kernels"].map(|list| project.server.get(list)["total"].take());
     assert_eq!(totals, [tests, kernels]);
 
+    // The uploaders overtook each other, which outdated points of the trend. The first look at it replays them.
+    let replaying = seconds(|| project.wait_for_trend());
+    tenth.wait_for_trend();
+
     // The two take turns, so that the host's noise is the same for both.
     let time_both = |(_, path): &(_, String)| {
         let mut times = <[Times; 2]>::default();
@@ -105,6 +109,7 @@ pub fn measure(engine: &str, new_server: fn() -> Server) {
         "two uploaders, with making the files: {:.0} results a second",
         (loaded * tests) as f64 / loading
     );
+    println!("replaying the trend after that: {replaying:.0} s");
     println!("the server's peak memory: {}", peak_memory(project.server.process.id()));
     project.server.restart();
     println!("the worklist after a restart: {:.0} ms", project.view(&pages[0].1));
@@ -161,6 +166,10 @@ impl Project {
                 scope.spawn(|| std::iter::from_fn(next).for_each(|number| self.upload(number)));
             }
         });
+    }
+
+    fn wait_for_trend(&self) {
+        while self.server.get("trend")["updating"] == true {}
     }
 
     fn view(&self, path: &str) -> f64 {

@@ -147,7 +147,9 @@ impl Service {
         let make = async {
             let raw = self.store.evidence(report).await?;
             let entries = raw.histograms.iter().map(|histogram| {
-                2 + histogram.kernels.len() * 5 / 4
+                2 + histogram.kernels.len() / 2
+                    + histogram.functions.len()
+                    + histogram.blocks.as_ref().map_or(0, |blocks| blocks.len() / 2)
                     + histogram.methods.len()
                     + histogram.mnemonics.len() / 4
             });

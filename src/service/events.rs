@@ -8,7 +8,7 @@ use isacov_core::model::{Project, StoredEvent};
 use itertools::Itertools;
 use jiff::Timestamp;
 
-use super::{Error, Result, SelectionQuery, Service, compute, on_own_thread};
+use super::{Error, Result, Service, compute, on_own_thread};
 use crate::store::EventCheck;
 use crate::webhook::{self, Webhook};
 
@@ -59,7 +59,7 @@ impl Service {
         let Some((previous, mut open)) = self.store.outdated_event_check(project).await? else {
             return Ok(());
         };
-        let view = self.view(project.clone(), SelectionQuery::default()).await?;
+        let view = self.default_view(project).await?;
         let (coverage, incidents, flakes) =
             tokio::try_join!(self.coverage(&view), self.incidents(&view), self.flakes(&view))?;
         let is_pending = self.webhook_of(project).is_some();

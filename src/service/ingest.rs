@@ -1,8 +1,6 @@
 //! From the files of an upload to a stored report.
 
-use std::panic::resume_unwind;
 use std::sync::Arc;
-use std::thread;
 
 use bytes::Bytes;
 use isacov_core::formats::{self, DecompressError, Part, budget};
@@ -13,6 +11,7 @@ use isacov_core::model::{
 };
 use itertools::Itertools;
 use jiff::Timestamp;
+use tokio::task::spawn_blocking;
 
 use super::allocator::held_by_thread;
 use super::{Error, Result, Service, compute};
@@ -85,7 +84,7 @@ impl Service {
     ) -> Result<Receipt> {
         Project::check_name(name).map_err(Error::Invalid)?;
         let Parsed { report, ancestors, summary, identity, files } =
-            compute(move || parse(upload, allowance, Timestamp::now())).await??;
+            parse(upload, allowance, Timestamp::now()).await?;
         let stored = self.project_for(name, by).await?;
         let (project, expires) = (stored.id, stored.settings.keep_days.is_some());
 
@@ -120,7 +119,7 @@ impl Service {
     }
 }
 
-fn parse(upload: Upload, allowance: Allowance, now: Timestamp) -> Result<Parsed> {
+async fn parse(upload: Upload, allowance: Allowance, now: Timestamp) -> Result<Parsed> {
     let (envelope, mut warnings) = read_parameters(&upload.parameters)?;
     let mut files = decompress(upload.files, allowance.text_bytes)?;
     // A job that did not finish may have nothing to send, or a file that it only began.
@@ -131,16 +130,16 @@ fn parse(upload: Upload, allowance: Allowance, now: Timestamp) -> Result<Parsed>
             "the upload is empty; if the job did not finish, state its `outcome`".into(),
         ));
     }
-    let (merged, compressed) = thread::scope(|scope| {
-        let compressing = scope.spawn(|| hash_and_compress(&files));
-        let read = || read_and_merge(envelope, &files);
-        let merged = budget::within(allowance.reading_bytes, held_by_thread, read);
-        (merged, compressing.join().unwrap_or_else(|panic| resume_unwind(panic)))
-    });
-    let merged = merged.map_err(|error| {
+    let to_store = files.clone();
+    let read = || read_and_merge(envelope, files);
+    let (compressed, merged) = tokio::join!(
+        spawn_blocking(move || hash_and_compress(&to_store)),
+        compute(move || budget::within(allowance.reading_bytes, held_by_thread, read)),
+    );
+    let merged = merged?.map_err(|error| {
         Error::TooLarge(format!("the upload is too large: {error}; send it in shards"))
     })??;
-    let (hashes, files) = compressed?;
+    let (hashes, files) = compressed.map_err(Error::internal)??;
     warnings.extend(merged.warnings);
 
     let envelope = merged.envelope;
@@ -160,12 +159,13 @@ fn parse(upload: Upload, allowance: Allowance, now: Timestamp) -> Result<Parsed>
     Ok(Parsed { summary: report.summary(warnings), report, ancestors, identity, files })
 }
 
-fn read_and_merge(envelope: PartialEnvelope, files: &[(String, Bytes)]) -> Result<Part> {
-    let parts =
-        files.iter().map(|(name, content)| match isacov_probe::jit::read_any_bytes(content) {
-            Ok(part) => Ok((name.clone(), part)),
+fn read_and_merge(envelope: PartialEnvelope, files: Vec<(String, Bytes)>) -> Result<Part> {
+    let parts = files.into_iter().map(|(name, content)| {
+        match isacov_probe::jit::read_any_bytes(&content) {
+            Ok(part) => Ok((name, part)),
             Err(error) => Err(Error::Invalid(format!("{name}: {error}"))),
-        });
+        }
+    });
     formats::merge(envelope, parts.try_collect()?).map_err(Error::Invalid)
 }
 

@@ -111,10 +111,6 @@ impl Service {
         Ok(())
     }
 
-    async fn default_view(&self, project: &Project) -> Result<View> {
-        self.view(project.clone(), SelectionQuery::default()).await
-    }
-
     /// Returns the view's coverage, if one of `issues` needs it.
     async fn coverage_for(
         &self,

@@ -3,7 +3,7 @@ use isacov_core::model::{Access, Action, Labels, Project, Revision, Role, Settin
 use isacov_core::text::plural;
 
 use super::access::{action, needs_token};
-use super::{Error, Result, SelectionQuery, Service};
+use super::{Error, Result, Service};
 
 impl Service {
     /// Returns a project that `access` may read. To anyone else, a private project appears not to
@@ -74,7 +74,7 @@ impl Service {
         if settings.claims.is_empty() {
             return Ok(warnings);
         }
-        let view = self.view(self.project(name, by).await?, SelectionQuery::default()).await?;
+        let view = self.default_view(&self.project(name, by).await?).await?;
         warnings.extend_from_slice(&view.unfiltered.vacuous.warnings);
         Ok(warnings)
     }
@@ -90,7 +90,7 @@ impl Service {
 
     /// Says what deleting a project would remove, such as `3 reports, 1 known issue and 0 tokens`.
     pub async fn describe_contents(&self, project: &Project) -> Result<String> {
-        let (_, reports) = self.store.history(project.id, project.revision, 0, 0).await?;
+        let reports = self.store.report_count(project.id, project.revision).await?;
         let issues = self.store.known_issues(project.id).await?.len();
         let mut tokens = self.store.tokens().await?;
         tokens.retain(|token| token.grant.project.as_ref() == Some(&project.name));

@@ -27,6 +27,11 @@ impl Service {
         self.view_without_waiting(project, query).await
     }
 
+    /// Returns the view of the default branch's newest runs.
+    pub async fn default_view(&self, project: &Project) -> Result<View> {
+        self.view(project.clone(), SelectionQuery::default()).await
+    }
+
     /// Like [`Self::view`], although an earlier upload may have yet to update the known issues.
     pub(super) async fn view_without_waiting(
         &self,

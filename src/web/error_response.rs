@@ -54,10 +54,7 @@ pub async fn render(State(app): State<App>, request: Request, next: Next) -> Res
     if problem.status == StatusCode::UNAUTHORIZED {
         parts.headers.insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
     }
-    let wants_page = headers
-        .get(header::ACCEPT)
-        .is_some_and(|accept| accept.as_bytes().starts_with(b"text/html"));
-    if wants_page && !uri.path().starts_with("/api/") {
+    if pages::wants_page(&uri, &headers) {
         parts.headers.remove(header::CONTENT_TYPE);
         // Asking a database that is down would double the wait.
         let visitor = if problem.status.is_server_error() {

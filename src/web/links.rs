@@ -24,6 +24,11 @@ impl Links {
         }
     }
 
+    /// Returns links to a project's default selection.
+    pub fn of_project(project: &str) -> Self {
+        Self::new(project, &Params::default())
+    }
+
     /// Returns a page's path, without a query. The front page is `""`.
     pub fn path(&self, page: &str) -> String {
         format!("/p/{}{page}", self.project)

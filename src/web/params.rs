@@ -39,6 +39,11 @@ impl Params {
         self.get(name).map(str::parse).transpose().map_err(|why| bad(name, why))
     }
 
+    /// Whether a parameter is given, with any value but `false`.
+    pub fn is_on(&self, name: &str) -> bool {
+        self.get(name).is_some_and(|value| value != "false")
+    }
+
     pub fn require(&self, name: &str) -> Result<&str> {
         self.get(name).ok_or_else(|| bad(name, "it is required"))
     }

@@ -131,6 +131,6 @@ fn a_kernel_without_features_and_a_kernels_proof_are_put_in_plain_words() {
     assert_holds(server.text("/p/p"), ">no ISA extension<");
     assert_holds(
         server.text("/p/p/kernel?name=wide"),
-        "<dt>Proof needs instructions of</dt><dd>AVX2<",
+        "<dt>Counts as run by executing</dt><dd>AVX2<",
     );
 }

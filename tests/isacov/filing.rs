@@ -168,9 +168,19 @@ fn a_kernel_gets_an_issue_that_is_stale_once_it_has_run(server: &mut Server) {
     assert_holds(&github.issues()[0]["title"], "tile: ");
     assert_holds(server.text("/p/p/kernel?name=tile"), "repo#1");
     assert_eq!(server.get("known-issues")["items"][0]["state"], "active");
+
+    let state_is = |state| eventually(|| server.get("known-issues")["items"][0]["state"] == state);
+    github.set_state(1, "closed");
+    state_is("closed-but-failing");
+    assert_holds(server.text("/p/p"), "closed, but the gap remains");
+    assert_holds(server.text("/p/p/kernel?name=tile&format=markdown"), "repo/issues/1");
+    github.set_state(1, "open");
+    state_is("active");
+
     server.upload(
         "commit=d",
         json!({"results": [{"test": "t", "status": "pass", "kernels": ["tile"]}]}),
     );
+    assert_holds(server.text("/p/p"), "the gap is gone");
     assert_eq!(server.get("known-issues")["items"][0]["state"], "stale");
 }

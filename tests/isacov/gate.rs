@@ -69,9 +69,13 @@ fn k9_kernels_that_a_build_drops_have_vanished(server: &mut Server) {
         .upload(&format!("commit=v1&{job}"), traced("+add_neon:neon:1 +crc:crc:2 +old_name:crc:3"));
     server.upload(&format!("commit=v2&{job}"), traced("+crc:crc:2 +new_name:crc:3"));
     assert_eq!(changes(server, "base=v1&head=v2"), ["!kernel-vanished add_neon"]);
+    let listed = server.text("/p/p/kernels?vanished=true&format=markdown");
+    assert!(listed.contains("add_neon") && !listed.contains("new_name"), "{listed}");
+    assert_holds(server.text("/p/p/kernels?vanished=false&format=markdown"), "new_name");
     server.upload(&format!("commit=v3&{job}"), json!({"results": results("t")}));
     assert!(changes(server, "base=v2&head=v3").is_empty());
     assert_holds(&server.get("compare?base=v2&head=v3")["warnings"], "and none at the head");
+    assert_holds(server.text("/p/p/compare?base=v2&head=v3"), "but its kernels were not measured");
 }
 
 fn k11_an_unwired_kernel_fails_the_check(server: &mut Server) {

@@ -46,7 +46,7 @@ fn g09_proof_of_older_code_is_shown_apart(server: &mut Server) {
     );
     assert_eq!(fields("dot_avx2"), json!(["native", false, false, null, []]));
     assert_holds(server.text("/p/p/badge.svg"), "1 older code, 1 native");
-    let line = "1 kernel (AVX2): only older code ran; today's: no test reaches it";
+    let line = "1 kernel (sum_avx2, AVX2): only older code ran; today's: no test reaches it";
     assert_eq!(worklist(), [json!(["never-executed"]), json!([line])]);
     let page = server.text("/p/p/kernels");
     assert_holds(&page, "<b>1</b> native");

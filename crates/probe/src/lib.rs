@@ -26,13 +26,18 @@ impl Environment {
             .collect()
     }
 
-    /// Adds the variables that a command such as `env A=1 program` sets.
+    /// Applies what a command such as `env -u A B=1 program` does to the variables.
     #[must_use]
     pub fn with_assignments(mut self, command: &[OsString]) -> Self {
         let words = &command[..command.len() - after_assignments(command).len()];
-        let assigned: Self =
-            words.iter().filter_map(|word| word.to_str()?.split_once('=')).collect();
-        self.0.extend(assigned.0);
+        let mut words = words.iter().skip(1).map(|word| word.to_str().unwrap_or_default());
+        while let Some(word) = words.next() {
+            match word {
+                "-i" => self.0.clear(),
+                "-u" => _ = self.0.remove(&words.next().unwrap_or_default().to_uppercase()),
+                _ => self.0.extend(Self::from_iter(word.split_once('=')).0),
+            }
+        }
         self
     }
 
@@ -70,14 +75,18 @@ impl<K: Into<String>, V: Into<String>> FromIterator<(K, V)> for Environment {
     }
 }
 
-/// Returns `program …` from a command such as `env A=1 program …`.
+/// Returns `program …` from a command such as `env -u A B=1 program …`.
 fn after_assignments(command: &[OsString]) -> &[OsString] {
-    match command {
-        [program, words @ ..] if Path::new(program).ends_with("env") => {
-            &words
-                [words.iter().take_while(|word| word.as_encoded_bytes().contains(&b'=')).count()..]
-        }
-        _ => command,
+    let mut words = match command {
+        [program, words @ ..] if Path::new(program).ends_with("env") => words,
+        _ => return command,
+    };
+    loop {
+        words = match words {
+            [flag, _, rest @ ..] if flag == "-u" => rest,
+            [word, rest @ ..] if word == "-i" || word.as_encoded_bytes().contains(&b'=') => rest,
+            _ => return words,
+        };
     }
 }
 
@@ -89,4 +98,21 @@ fn output_of(program: &str, arguments: &[&str]) -> Option<String> {
         .ok()
         .filter(|output| output.status.success())?;
     Some(String::from_utf8_lossy(&output.stdout).trim().to_owned()).filter(|text| !text.is_empty())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn env_sets_and_removes_variables() {
+        for (command, names) in
+            [("env -u A C=3 run D=4", "B C"), ("env -i C=3 run D=4", "C"), ("run D=4", "A B")]
+        {
+            let command: Vec<_> = command.split(' ').map(OsString::from).collect();
+            let env = Environment::from_iter([("A", "1"), ("B", "2")]).with_assignments(&command);
+            assert!(env.names().eq(names.split(' ')), "{command:?}");
+            assert_eq!(after_assignments(&command), ["run", "D=4"]);
+        }
+    }
 }

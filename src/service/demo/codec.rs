@@ -15,7 +15,7 @@ pub static GUIDE: Guide = Guide {
     data: "The library and its runs are made up.",
     tour: &[
         ("See which kernels ran at each level, and how that changed", "/kernels"),
-        ("See the lines of a kernel that no test runs", "/kernel?name=blend_avx2"),
+        ("See the loop's tail that no test runs", "/kernel?name=blend_avx2"),
         ("See the instruction that would crash an older CPU", "/leaks"),
         (
             "See where the AVX-512 result goes wrong, and the kernel to blame",
@@ -100,6 +100,7 @@ impl Run {
             "machine": {"cpu": "Zen 4"},
             "results": self.results(),
             "kernels": kernels.collect_vec(),
+            "sources": {"src/blend.c": blend_source()},
             "histograms": self.traces(),
         });
         if !level.disabled.is_empty() {
@@ -195,4 +196,26 @@ fn kernel(family: &Family, variant: usize) -> Value {
             "lines": {file.as_str(): lines},
         },
     })
+}
+
+/// The one source file that the sample shows. Each variant has a line for each of its blocks.
+fn blend_source() -> Value {
+    let mut text = String::new();
+    for ((suffix, _, line), (prefix, bytes)) in
+        VARIANTS.into_iter().zip([("_mm512", 64), ("_mm256", 32), ("_mm", 16)]).rev()
+    {
+        text += &"\n".repeat(line - 1 - text.lines().count());
+        text += &format!(
+            "void blend_{suffix}(uint8_t *dst, const uint8_t *src, size_t n) {{
+  size_t i = 0;
+  for (; i + {bytes} <= n; i += {bytes})
+    store(dst + i, {prefix}_avg_epu8(load(dst + i), load(src + i)));
+  if (i == n) return;
+  vector tail = {prefix}_avg_epu8(load_part(dst + i, n - i), load_part(src + i, n - i));
+  store_part(dst + i, tail, n - i);
+}}
+"
+        );
+    }
+    json!({"digest": ContentHash::of(&text), "text": text})
 }

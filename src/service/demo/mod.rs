@@ -15,7 +15,7 @@ use sample::Sample;
 use serde_json::Value;
 
 use super::access::action;
-use super::{Allowance, Error, Result, SelectionQuery, Service, Subject, Topic};
+use super::{Allowance, Error, Result, Service, Subject, Topic};
 
 impl Guide {
     /// Returns `None` unless the project is a sample.
@@ -61,7 +61,7 @@ impl Service {
         }
         for (test, url) in issues.iter().filter(|_| is_new) {
             let project = self.store.ensure_project(name).await?;
-            let view = self.view(project, SelectionQuery::default()).await?;
+            let view = self.default_view(&project).await?;
             let topic = Topic { subject: Subject::Tests(vec![(*test).to_owned()]), when: None };
             self.link_issue(&view, &topic, url, false, &by).await?;
         }

@@ -91,7 +91,7 @@ pub fn decode(blob: &[u8]) -> Result<RawEvidence> {
 impl From<&Histogram> for HistogramV1 {
     fn from(histogram: &Histogram) -> Self {
         let counts = |counts: &FeatureCounts| -> CountsV1 {
-            counts.0.iter().map(|(feature, count)| (feature.to_string(), *count)).collect()
+            counts.iter().map(|(feature, count)| (feature.to_string(), count)).collect()
         };
         let function = |Function { images, total, calls }| FunctionV1 { images, total, calls };
         let kernels =

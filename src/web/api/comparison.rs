@@ -21,7 +21,7 @@ pub struct ComparisonAnswer<'a> {
     base_rule: BaseRule,
     /// How many targets reported at both.
     compared: usize,
-    /// The base's targets that have yet to report, less silent ones, and those whose run is not whole.
+    /// The base's targets that have yet to report, except silent ones, and the targets whose run is incomplete.
     awaited: &'a [Labels],
     warnings: &'a [String],
     /// In Markdown.

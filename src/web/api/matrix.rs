@@ -40,7 +40,7 @@ struct Cell<'a> {
     #[serde(flatten)]
     observed: Observed<'a>,
     known: Vec<&'a str>,
-    /// Some pass in it is.
+    /// Whether any pass in the cell is vacuous.
     vacuous: bool,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     vacuous_why: Vec<String>,

@@ -6,7 +6,7 @@ use axum::body::{Body, HttpBody};
 use axum::extract::{Path, RawQuery, State};
 use axum::http::{HeaderMap, StatusCode, header};
 use bytes::Bytes;
-use futures_util::{StreamExt, stream};
+use futures_util::{StreamExt, TryStreamExt, stream};
 use isacov_core::formats::{self, DecompressError};
 use isacov_core::model::limits::{self, excerpt};
 use isacov_core::model::{Counts, ReportId, Summary};
@@ -98,8 +98,7 @@ pub async fn upload(
         let Receipt { id, is_new, summary } = outcome?;
         let Summary { counts, retries, kernels, histograms, leaks, warnings, .. } = summary;
         app.metrics.results.inc_by(if is_new { counts.total() } else { 0 });
-        let url =
-            format!("{}{}", visitor.origin, Links::new(&project, &Params::default()).report(id));
+        let url = format!("{}{}", visitor.origin, Links::of_project(&project).report(id));
         Ok((
             super::write::created(is_new),
             Json(ReceiptItem { id, url, counts, retries, kernels, histograms, leaks, warnings }),
@@ -152,7 +151,10 @@ async fn parts(body: Bytes, boundary: String) -> service::Result<Vec<(String, By
         let name =
             field.file_name().or(field.name()).map(|name| limits::shorten(name, 300).into_owned());
         let name = name.unwrap_or_else(|| format!("part {}", files.len() + 1));
-        files.push((name, field.bytes().await.map_err(malformed)?));
+        // `Field::bytes` would copy the one chunk that a whole body gives.
+        let chunks: Vec<Bytes> = field.try_collect().await.map_err(malformed)?;
+        let content = if let [only] = &chunks[..] { only.clone() } else { chunks.concat().into() };
+        files.push((name, content));
     }
     Ok(files)
 }

@@ -3,7 +3,8 @@ use axum::response::Response;
 use isacov_core::model::Action;
 use isacov_core::text::time::minute;
 
-use super::frame::{Frame, Pager, html};
+use super::frame::{Frame, html};
+use super::lists::Pager;
 use crate::web::Result;
 use crate::web::viewing::Viewing;
 

@@ -2,7 +2,8 @@ use askama::Template;
 use axum::response::Response;
 use isacov_views::html::comparison::{ChangeTable, ComparisonHeading};
 
-use super::frame::{Frame, Pager, html};
+use super::frame::{Frame, html};
+use super::lists::Pager;
 use crate::web::Result;
 use crate::web::params::Params;
 use crate::web::viewing::{self, Viewing};

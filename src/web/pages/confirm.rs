@@ -34,7 +34,7 @@ impl ConfirmPage {
         question: String,
         effects: Vec<String>,
     ) -> Self {
-        let links = Links::new(&project.name, &Params::default());
+        let links = Links::of_project(&project.name);
         Self {
             frame: Frame::in_project(visitor, project, &links, tab, button),
             question,

@@ -18,7 +18,7 @@ use serde::Deserialize;
 use super::frame::{Frame, Link, html};
 use crate::web::Result;
 use crate::web::links::Links;
-use crate::web::params::{Params, bad};
+use crate::web::params::bad;
 use crate::web::viewing::{self, Reading, Viewing};
 
 const MAX_NAMES: usize = 2;
@@ -26,19 +26,19 @@ const MAX_ACTIONS: usize = 20;
 
 #[derive(Template)]
 #[template(path = "fleet.html")]
-struct FleetPage<'left> {
+struct FleetPage<'a> {
     frame: Frame,
-    fleet_summary: &'left FleetSummary,
-    gaps: Vec<(&'static str, Vec<&'left FeatureGap>)>,
-    rows: Vec<JobRow<'left>>,
+    fleet_summary: &'a FleetSummary,
+    gaps: Vec<(&'static str, Vec<&'a FeatureGap>)>,
+    rows: Vec<JobRow<'a>>,
     has_redundant: bool,
     legend: [FeatureMark; 7],
     retire: String,
     never_executed: String,
 }
 
-struct JobRow<'left> {
-    job: &'left Job,
+struct JobRow<'a> {
+    job: &'a Job,
     target: Link,
     marks: Vec<FeatureMark>,
     machines: Vec<String>,
@@ -188,10 +188,7 @@ fn contributions(
         .collect()
 }
 
-fn as_markdown<'left>(
-    fleet_summary: &FleetSummary,
-    rows: impl Iterator<Item = JobRow<'left>>,
-) -> String {
+fn as_markdown<'a>(fleet_summary: &FleetSummary, rows: impl Iterator<Item = JobRow<'a>>) -> String {
     let features = fleet_summary
         .features
         .iter()
@@ -223,5 +220,5 @@ pub async fn retire(
             &visitor.access,
         )
         .await?;
-    Ok(Redirect::to(&Links::new(&project.name, &Params::default()).page("/fleet")))
+    Ok(Redirect::to(&Links::of_project(&project.name).page("/fleet")))
 }

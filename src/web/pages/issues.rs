@@ -11,10 +11,10 @@ use isacov_core::triage::flakes::Flake;
 use isacov_core::triage::issue_state::State;
 use itertools::Itertools;
 
-use super::frame::{Frame, Link, Pager, chips, html};
+use super::frame::{Frame, Link, html};
+use super::lists::{Pager, chips};
 use crate::web::Result;
 use crate::web::links::Links;
-use crate::web::params::Params;
 use crate::web::viewing::{self, Reading, Viewing};
 
 const MAX_NAMES: usize = 5;
@@ -122,7 +122,7 @@ pub async fn forget(
     Path((_, id)): Path<(String, i64)>,
 ) -> Result<Redirect> {
     app.service.forget_issue(&project, id, &visitor.access).await?;
-    Ok(Redirect::to(&Links::new(&project.name, &Params::default()).page("/issues")))
+    Ok(Redirect::to(&Links::of_project(&project.name).page("/issues")))
 }
 
 #[derive(Template)]
@@ -169,7 +169,7 @@ pub async fn flakes(viewing: Viewing) -> Result<Response> {
             [&test.text].into_iter().chain(&cells).map(|cell| code(cell)).collect()
         });
         return Ok(viewing::markdown(markdown::table(
-            ["test", "target", "kind", "story"].map(String::from).to_vec(),
+            ["test", "target", "kind", "history"].map(String::from).to_vec(),
             rows,
         )));
     }

@@ -1,9 +1,8 @@
 use axum::response::Response;
-use isacov_core::render::draft::Draft;
 use isacov_views::html::kernel::{Code, KernelView};
 
 use super::frame::{Frame, Framed, html};
-use crate::service::find_kernel;
+use crate::service::{Subject, Topic, find_kernel};
 use crate::web::Result;
 use crate::web::viewing::{self, Viewing};
 
@@ -11,11 +10,12 @@ pub async fn page(viewing: Viewing) -> Result<Response> {
     let Viewing { app, view, links, params, .. } = &viewing;
     let coverage = app.service.coverage(view).await?;
     let judged = find_kernel(&coverage, &params.kernel("name")?)?;
-    let tables = app.service.tables_of(view.project.id, judged).await?;
     if viewing.wants_markdown()? {
         let link = viewing.permalink(|links| links.kernel(judged.kernel()));
-        return Ok(viewing::markdown(Draft::for_kernel(&coverage, judged, &tables, &link).body()));
+        let topic = Topic { subject: Subject::Kernel(params.kernel("name")?), when: None };
+        return Ok(viewing::markdown(app.service.draft(view, &topic, &link).await?.body()));
     }
+    let tables = app.service.tables_of(view.project.id, judged).await?;
     let hashes = Code::texts_to_read(judged, &tables);
     let texts = app.service.source_texts(view.project.id, &hashes).await?;
     let code = Code { tables: &tables, texts: &texts };

@@ -15,7 +15,8 @@ use isacov_views::html::kernels::{
 };
 use itertools::Itertools;
 
-use super::frame::{Frame, Link, Pager, active_filters, html};
+use super::frame::{Frame, Link, html};
+use super::lists::{Pager, active_filters};
 use super::trend::Chart;
 use crate::service::Wait;
 use crate::web::Result;
@@ -81,7 +82,7 @@ pub async fn page(viewing: Viewing) -> Result<Response> {
     let filter = KernelFilter {
         family: params.value("family")?,
         binary: params.value("binary")?,
-        with_minor: params.get("minor").is_some(),
+        with_minor: params.is_on("minor"),
         ..viewing.kernel_filter()?
     };
     let (kernels, hidden_minor) = filter.shown(&coverage);
@@ -93,6 +94,13 @@ pub async fn page(viewing: Viewing) -> Result<Response> {
         None => None,
     };
     if viewing.wants_markdown()? {
+        if let Some(vanished) = vanished(&viewing, &coverage) {
+            let rows = vanished.iter().map(|link| vec![code(&link.text)]);
+            return Ok(viewing::markdown(markdown::table(
+                vec!["vanished kernel".to_owned()],
+                rows,
+            )));
+        }
         let has_table = jit.is_none() || !coverage.kernels.is_empty();
         let of_kernels = has_table.then(|| as_markdown(&coverage, kernels));
         let of_jit = jit.iter().map(|(table, _)| table.as_markdown());
@@ -138,6 +146,15 @@ pub async fn page(viewing: Viewing) -> Result<Response> {
     })
 }
 
+/// Lists the vanished kernels, if the request is for those.
+fn vanished(Viewing { params, links, .. }: &Viewing, coverage: &Coverage) -> Option<Vec<Link>> {
+    let search = params.search();
+    let found = coverage.vanished.iter().filter(|vanished| search.finds(&vanished.id.name));
+    let found =
+        found.map(|it| Link::new(coverage.title_of_vanished(it), links.report(it.last.report)));
+    params.is_on("vanished").then(|| found.collect())
+}
+
 /// Returns the requested page of `kernels`, unless there are none.
 fn listing<'a>(
     viewing: &Viewing,
@@ -146,12 +163,8 @@ fn listing<'a>(
     mut kernels: Vec<&'a KernelCoverage>,
 ) -> (Option<Listing<'a>>, Pager) {
     let links = &viewing.links;
-    if viewing.params.get("vanished").is_some() {
-        let search = viewing.params.search();
-        let found = coverage.vanished.iter().filter(|vanished| search.finds(&vanished.id.name));
-        let page = viewing.page(found).map(|vanished| {
-            Link::new(coverage.title_of_vanished(vanished), links.report(vanished.last.report))
-        });
+    if let Some(vanished) = vanished(viewing, coverage) {
+        let page = viewing.page(vanished);
         let pager = Pager::new(viewing, "/kernels", &page, "Kernels");
         return ((page.total > 0).then_some(Listing::Vanished(page.items)), pager);
     }

@@ -3,7 +3,8 @@ use axum::response::Response;
 use isacov_core::render;
 use isacov_views::html::leaks::LeakTable;
 
-use super::frame::{Frame, Link, Pager, active_filters, html};
+use super::frame::{Frame, Link, html};
+use super::lists::{Pager, active_filters};
 use crate::web::Result;
 use crate::web::viewing::{self, Viewing};
 

@@ -13,10 +13,12 @@ mod issues;
 mod kernel;
 mod kernels;
 mod leaks;
+mod lists;
 mod matrix;
 mod never_ran;
 mod problem;
 mod projects;
+mod report;
 mod reports;
 mod resend;
 mod session;
@@ -29,6 +31,7 @@ mod waiver;
 mod worklist;
 
 use axum::Router;
+use axum::http::{HeaderMap, Uri, header};
 use axum::routing::{get, post};
 use isacov_core::model::Role::{Admin, Read, Triage};
 pub use problem::page as problem;
@@ -73,9 +76,16 @@ pub fn routes() -> Router<App> {
         .route("/p/{project}/delete", needs(Admin, get(settings::page).post(settings::delete)))
         .route("/p/{project}/actions", needs(Read, get(actions::page)))
         .route("/p/{project}/reports", get(reports::list))
-        .route("/p/{project}/reports/{id}", get(reports::one))
+        .route("/p/{project}/reports/{id}", get(report::page))
         .route(
             "/p/{project}/reports/{id}/withdraw",
-            needs(Triage, get(confirm::withdraw).post(reports::withdraw)),
+            needs(Triage, get(confirm::withdraw).post(report::withdraw)),
         )
+}
+
+/// Whether a request comes from a browser, and is not for the API.
+pub fn wants_page(uri: &Uri, headers: &HeaderMap) -> bool {
+    let accept = headers.get(header::ACCEPT);
+    accept.is_some_and(|accept| accept.as_bytes().starts_with(b"text/html"))
+        && !uri.path().starts_with("/api/")
 }

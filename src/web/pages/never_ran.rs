@@ -4,7 +4,8 @@ use isacov_core::text::markdown::{self, code};
 use isacov_core::text::time::age;
 use isacov_core::triage::never_ran::Reason;
 
-use super::frame::{Frame, Link, Pager, active_filters, chips, html};
+use super::frame::{Frame, Link, html};
+use super::lists::{Pager, active_filters, chips};
 use crate::web::Result;
 use crate::web::viewing::{self, Viewing};
 

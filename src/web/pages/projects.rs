@@ -13,10 +13,9 @@ use isacov_views::{PageRef, Site};
 use tokio::time::{Instant, timeout_at};
 
 use super::frame::{Frame, Link, html};
-use crate::service::{Guide, SelectionQuery, on_own_thread};
+use crate::service::{Guide, on_own_thread};
 use crate::web::auth::Visitor;
 use crate::web::links::Links;
-use crate::web::params::Params;
 use crate::web::{App, Result};
 
 /// How long the page waits for the states of all projects together.
@@ -70,8 +69,8 @@ pub async fn page(State(app): State<App>, visitor: Visitor) -> Result<Response> 
 
 impl ProjectState {
     async fn of(app: App, project: Project) -> Result<Self> {
-        let links = Links::new(&project.name, &Params::default());
-        let view = app.service.view(project, SelectionQuery::default()).await?;
+        let links = Links::of_project(&project.name);
+        let view = app.service.default_view(&project).await?;
         let (worklist, coverage) =
             tokio::try_join!(app.service.worklist(&view), app.service.coverage(&view))?;
         let newest = view.selection.present().map(|report| report.envelope().started_at).max();

@@ -12,7 +12,6 @@ use super::frame::Frame;
 use crate::service::Error;
 use crate::web::Result;
 use crate::web::links::Links;
-use crate::web::params::Params;
 use crate::web::viewing::Reading;
 
 #[derive(Template)]
@@ -131,7 +130,7 @@ pub async fn delete(
 }
 
 async fn render(Reading { app, visitor, project }: &Reading, editor: &Editor) -> Result<Response> {
-    let links = Links::new(&project.name, &Params::default());
+    let links = Links::of_project(&project.name);
     let mut response = editor.feedback.respond(&SettingsPage {
         frame: Frame::in_project(visitor, project, &links, "/settings", "Settings"),
         links,

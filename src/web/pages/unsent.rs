@@ -1,13 +1,13 @@
 //! Keeps what a person typed when their form fails before or outside its own page.
 
 use axum::extract::{Request, State};
-use axum::http::{Method, StatusCode, header};
+use axum::http::{Method, StatusCode};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 
 use super::frame::Frame;
 use super::resend::Unsent;
-use super::session;
+use super::{session, wants_page};
 use crate::web::auth::{STALE_FORM, Visitor};
 use crate::web::limits::read_form;
 use crate::web::params::Params;
@@ -45,9 +45,7 @@ pub async fn keep_form(State(app): State<App>, request: Request, next: Next) -> 
 }
 
 fn is_form_of_page(request: &Request) -> bool {
-    let (accept, path) = (request.headers().get(header::ACCEPT), request.uri().path());
     request.method() == Method::POST
-        && accept.is_some_and(|accept| accept.as_bytes().starts_with(b"text/html"))
-        && !path.starts_with("/api/")
-        && path != "/sign-in"
+        && wants_page(request.uri(), request.headers())
+        && request.uri().path() != "/sign-in"
 }

@@ -6,7 +6,8 @@ use isacov_core::render;
 use isacov_core::summary::fleet::{FeatureAvailability, Stage};
 use isacov_views::html::worklist::WorklistView;
 
-use super::frame::{Frame, Link, Pager, active_filters, html};
+use super::frame::{Frame, Link, html};
+use super::lists::{Pager, active_filters};
 use super::projects::curl_line;
 use crate::web::Result;
 use crate::web::viewing::{self, Viewing};

@@ -69,7 +69,7 @@ impl FromRequestParts<App> for Viewing {
         let mut paging = Paging::take(&mut params)?;
         // A page's export has the whole list. Only the list of all reports has no bound.
         let is_export = parts.uri.path().starts_with("/p/") && params.text("format") == "markdown";
-        if is_export && params.get("limit").or(params.get("all")).is_none() {
+        if is_export && params.get("limit").is_none() && !params.is_on("all") {
             paging.limit = u32::MAX as usize;
         }
         // A comparison calls the commit of its selection `head`.

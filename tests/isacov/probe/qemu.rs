@@ -34,6 +34,11 @@ fn follows_a_guest(lab: &Lab, compiler: &str, foreign: &str, qemu: &str) {
     assert_holds(lab.run(&format!("{qemu} -version")), facts["qemu"].as_str().unwrap());
     assert_holds(lab.run("cat /proc/cpuinfo"), facts["host_cpu"].as_str().unwrap());
 
+    let killed =
+        format!("isacov trace --binary ways -o killed.json -- {qemu} ./ways main realtime");
+    assert!(!lab.output(&killed).status.success());
+    assert_eq!(lab.report("killed.json").entered(), ["in_main"]);
+
     assert_eq!(trace(0, "fault").0.entered(), ["after_fault?"]);
     for words in ["fault", "close main", "background"] {
         let (report, messages) = trace(0, words);

@@ -43,6 +43,19 @@ fn lines_come_from_a_debug_file_too() {
 }
 
 #[test]
+fn a_fuller_debug_file_of_one_build_replaces_the_cached_scan() {
+    let lab = in_repository("-g -Wl,--build-id");
+    let id = lab.run("readelf -n dot.so | sed -n 's/.*Build ID: //p'");
+    let (folder, name) = id.trim().split_at(2);
+    let debug_file = format!("debug/.build-id/{folder}/{name}.debug");
+    lab.run(&format!("mkdir -p debug/.build-id/{folder}; cp dot.so full.so; strip -g dot.so"));
+    for (source, file) in [("dot.so", json!(null)), ("full.so", json!("src/dot.c"))] {
+        lab.run(&format!("objcopy --only-keep-debug {source} {debug_file}"));
+        assert_eq!(lab.scan("--debug-dir debug dot.so").kernel("dot_sse41")["file"], file);
+    }
+}
+
+#[test]
 fn damaged_dwarf_costs_the_lines_and_a_warning() {
     for section in ["info", "line", "abbrev"] {
         let lab = in_repository("-g");

@@ -116,3 +116,11 @@ fn emulators_need_no_binary_either() {
     let guest = "qemu-x86_64 -cpu max -L root -E LD_PRELOAD=/opt/plugin.so ./ways";
     assert_eq!(lab.trace(&format!("--binary '*.so' -- {guest}")).entered(), ["in_constructor"]);
 }
+
+#[test]
+fn a_gate_does_not_pass_a_change_whose_trace_watched_nothing() {
+    let lab = lab();
+    lab.run("isacov trace -o base.json -- ./ways main; mkdir elsewhere");
+    lab.run("cd elsewhere && isacov trace -o ../change.json -- ../ways main");
+    assert_holds(lab.messages(2, "isacov report change.json --base base.json"), "with --binary");
+}

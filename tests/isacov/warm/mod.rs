@@ -89,8 +89,8 @@ fn an_upload_loads_only_its_own_target_again(server: &mut Server) {
     let loaded = misses.split(' ').filter(|miss| {
         !["analysis=", "selection=", "verdicts="].iter().any(|kind| miss.starts_with(kind))
     });
-    // Its rollups are one of evidence and one of declared kernels.
-    assert_eq!(loaded.collect_vec(), ["evidence=1", "results=1", "rollup=2", "target-history=1"]);
+    // Its rollups are of its evidence, its declared kernels, and the new report alone.
+    assert_eq!(loaded.collect_vec(), ["evidence=1", "results=1", "rollup=3", "target-history=1"]);
 }
 
 fn a_pull_request_still_ages_the_default_branch(server: &mut Server) {

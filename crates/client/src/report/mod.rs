@@ -9,7 +9,7 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use inputs::Side;
 use isacov_core::summary::standalone::{Analysis, Standalone};
 use jiff::Timestamp;
@@ -55,8 +55,13 @@ impl Report {
             print(&text)?;
         }
         self.outputs.write(&analysis)?;
-        let is_blocked = analysis.comparison.is_some_and(|comparison| comparison.blocking() > 0);
-        Ok(if is_blocked { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+        let Some(comparison) = analysis.comparison else { return Ok(ExitCode::SUCCESS) };
+        ensure!(
+            !(comparison.is_ok() == Some(true) && comparison.is_head_unmeasured),
+            "the base has kernels, and the change has no scan or trace to compare with them; \
+             if its trace watched nothing, name the binaries with --binary"
+        );
+        Ok(if comparison.blocking() > 0 { ExitCode::FAILURE } else { ExitCode::SUCCESS })
     }
 }
 

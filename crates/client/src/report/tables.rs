@@ -285,6 +285,10 @@ fn describe_step(step: &Advice, all: &[&Advice]) -> String {
         }
         Advice::ClearSwitch { library, .. } => format!("Run the tests without {}", library.switch),
         Advice::ForceBaseline { .. } => "Force the plainest kernels: no CPU picks them".to_owned(),
+        Advice::AddTest { missing: Some(_) } => {
+            "Try other inputs: it is called, but its ISA code never runs".to_owned()
+        }
+        Advice::CheckDispatch(_) => "Check why the dispatcher passes it over".to_owned(),
         Advice::AddTest { .. } | Advice::AddTestOn(_) => {
             "Add tests: none reaches this code".to_owned()
         }

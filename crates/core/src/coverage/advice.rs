@@ -283,7 +283,9 @@ impl fmt::Display for Advice {
                 "Force the plainest kernels on one job{}: no CPU picks them",
                 naming(", such as", job)
             ),
-            Self::CheckDispatch(targets) => write!(f, "Check the dispatch on {targets}"),
+            Self::CheckDispatch(targets) => {
+                write!(f, "Check why the dispatcher passes it over on {targets}")
+            }
             Self::IgnoreTwin => {
                 f.write_str("Remove the twin, or ignore it with a [[kernel]] setting")
             }

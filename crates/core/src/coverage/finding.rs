@@ -66,9 +66,9 @@ impl fmt::Display for Finding {
             Self::Entered(_, missing) => write!(f, "entered, but ran no {}", missing.titles()),
             Self::Lacks(features) => write!(f, "lacks {}", features.roots().titles()),
             Self::OtherArch => f.write_str("another arch"),
-            Self::NotReached(_) => {
-                f.write_str("did not run: histograms of all its tests rule it out")
-            }
+            Self::NotReached(_) => f.write_str(
+                "did not run: what all its tests executed was recorded, and rules it out",
+            ),
             Self::NotEmitted(_) => f.write_str("never emitted"),
             Self::Unmeasured => {
                 f.write_str("may have run: no trace or histogram covers all its tests")

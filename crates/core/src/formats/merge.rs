@@ -57,9 +57,9 @@ fn distinct_scans(scans: Vec<ScanSummary>) -> Vec<ScanSummary> {
 }
 
 fn warn_of_unknown_feature(part: &mut Part) {
-    let counted = part.contents.histograms.iter().flat_map(|histogram| histogram.features.0.keys());
+    let counted = part.contents.histograms.iter().flat_map(|histogram| histogram.features.stated());
     let emitted = part.contents.histograms.iter().flat_map(|histogram| &histogram.emitted);
-    let counted = counted.chain(emitted.flat_map(|counts| counts.0.keys()));
+    let counted = counted.chain(emitted.flat_map(|counts| counts.stated()));
     let disabled = part.envelope.machine.disabled.iter().flatten();
     if let Some(feature) = counted.chain(disabled).filter(|feature| !feature.is_known()).min() {
         part.warn(&format!(

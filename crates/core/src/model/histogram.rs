@@ -1,6 +1,8 @@
 use std::collections::{BTreeMap, BTreeSet};
+use std::convert::identity;
 
-use serde::{Deserialize, Serialize};
+use itertools::Itertools;
+use serde::{Deserialize, Serialize, Serializer};
 
 use super::{BlockHits, Glob, MethodFeatures, string_enum};
 use crate::isa::{Feature, FeatureSet};
@@ -54,26 +56,57 @@ pub struct Function {
 }
 
 /// Instruction counts by feature. Two spellings of one feature add up.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+///
+/// It is a sorted list, because there is one for each entered kernel, and most are short.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(from = "BTreeMap<String, u64>")]
-pub struct FeatureCounts(pub BTreeMap<Feature, u64>);
+pub struct FeatureCounts(Vec<(Feature, u64)>);
 
 impl FeatureCounts {
     pub fn add(&mut self, feature: Feature, count: u64) {
-        let total = self.0.entry(feature).or_default();
+        let total = self.entry(feature);
         *total = total.saturating_add(count);
     }
 
+    /// Returns a feature's count, which starts at zero.
+    pub fn entry(&mut self, feature: Feature) -> &mut u64 {
+        let place = self.0.binary_search_by(|(other, _)| other.cmp(&feature));
+        let index = place.inspect_err(|index| self.0.insert(*index, (feature, 0)));
+        &mut self.0[index.unwrap_or_else(identity)].1
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&Feature, u64)> + Clone {
+        self.0.iter().map(|(feature, count)| (feature, *count))
+    }
+
+    /// Returns the features that have a count, even of zero.
+    pub fn stated(&self) -> impl Iterator<Item = &Feature> + Clone {
+        self.iter().map(|(feature, _)| feature)
+    }
+
     pub fn executed(&self) -> FeatureSet {
-        self.0.iter().filter(|(_, count)| **count > 0).map(|(feature, _)| feature.clone()).collect()
+        self.iter().filter(|(_, count)| *count > 0).map(|(feature, _)| feature.clone()).collect()
+    }
+}
+
+impl FromIterator<(Feature, u64)> for FeatureCounts {
+    fn from_iter<I: IntoIterator<Item = (Feature, u64)>>(counts: I) -> Self {
+        let sorted = counts.into_iter().sorted_unstable();
+        let mut sums = Self(Vec::with_capacity(sorted.len()));
+        sorted.for_each(|(feature, count)| sums.add(feature, count));
+        sums
     }
 }
 
 impl From<BTreeMap<String, u64>> for FeatureCounts {
     fn from(by_name: BTreeMap<String, u64>) -> Self {
-        let mut counts = Self::default();
-        by_name.into_iter().for_each(|(name, count)| counts.add(Feature::named(&name), count));
-        counts
+        by_name.into_iter().map(|(name, count)| (Feature::named(&name), count)).collect()
+    }
+}
+
+impl Serialize for FeatureCounts {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_map(self.iter())
     }
 }
 
@@ -101,10 +134,10 @@ impl Histogram {
 
     /// Returns every feature with a count above zero, for the process or in a kernel.
     pub fn executed_features(&self) -> FeatureSet {
-        let counts = self.kernels.values().chain([&self.features]).flat_map(|counts| &counts.0);
+        let counts = self.kernels.values().chain([&self.features]).flat_map(FeatureCounts::iter);
         // Few are distinct, and `collect` would sort them all first.
         let mut executed = BTreeSet::new();
-        executed.extend(counts.filter(|(_, count)| **count > 0).map(|(feature, _)| feature));
+        executed.extend(counts.filter(|(_, count)| *count > 0).map(|(feature, _)| feature));
         executed.into_iter().cloned().collect()
     }
 

@@ -22,6 +22,9 @@ impl Comparison {
     pub fn headline(&self) -> String {
         match self.is_ok() {
             None => "Nothing to compare".to_owned(),
+            Some(true) if self.is_head_unmeasured => {
+                "Nothing blocks this change, but its kernels were not measured".to_owned()
+            }
             Some(true) => "Nothing blocks this change".to_owned(),
             Some(false) => plural(self.blocking(), "blocking change"),
         }

@@ -12,7 +12,7 @@ use crate::text::plural;
 const MAX_NAME_CHARACTERS: usize = 300;
 
 /// Formats the totals, such as
-/// `3 of 4 targets reported (1 silent) · 2 with evidence of what ran · 9 tests: 27 pass`.
+/// `3 of 4 targets reported (1 silent) · 2 with evidence of what ran · 9 tests · results: 27 pass`.
 pub fn totals(totals: &Totals) -> String {
     let silent = match totals.silent {
         0 => String::new(),
@@ -23,7 +23,7 @@ pub fn totals(totals: &Totals) -> String {
         format!("{} with evidence of what ran", totals.measured),
         match totals.tests {
             0 => "no test results".to_owned(),
-            tests => format!("{}: {}", plural(tests, "test"), totals.results),
+            tests => format!("{} · results: {}", plural(tests, "test"), totals.results),
         },
     ];
     if totals.triaged_incidents > 0 {

@@ -47,8 +47,8 @@ fn things_with_one_cause_share_an_item() {
                     .trace("d_avx2!"),
             ],
             "never-executed: 2 kernels (AVX-512F): no machine has it\n\
-             never-executed: 1 kernel (AVX2): no test reaches it\n\
-             partial: 1 kernel (AVX2): entered, but no AVX2 instruction ran",
+             never-executed: 1 kernel (c_avx2, AVX2): no test reaches it\n\
+             partial: 1 kernel (d_avx2, AVX2): entered, but no AVX2 instruction ran",
         ),
         (
             "no evidence",
@@ -93,7 +93,7 @@ fn the_step_that_reaches_most_kernels_for_its_cost_comes_first() {
         (
             "a switch before rare hardware and new tests",
             job(&format!("{shadowed} {} {}", many("xop", 100), many("avx2", 100)), "x264_a_avx2"),
-            "never-executed: 1 kernel (SSSE3): shadowed by AVX2\n\
+            "never-executed: 1 kernel (x264_a_ssse3, SSSE3): shadowed by AVX2\n\
              never-executed: 100 kernels (XOP): no machine has it\n\
              never-executed: 100 kernels (AVX2): no test reaches it",
         ),
@@ -101,7 +101,7 @@ fn the_step_that_reaches_most_kernels_for_its_cost_comes_first() {
             "an emulator that reaches many more",
             job(&format!("{shadowed} {}", many("avx512f", 10)), "x264_a_avx2"),
             "never-executed: 10 kernels (AVX-512F): no machine has it\n\
-             never-executed: 1 kernel (SSSE3): shadowed by AVX2",
+             never-executed: 1 kernel (x264_a_ssse3, SSSE3): shadowed by AVX2",
         ),
     ];
     check(cases, worklist);

@@ -80,7 +80,7 @@ mod tests {
         let histogram = &part.contents.histograms[0];
         assert_eq!(histogram.emitted_features().to_string(), "fma, avx2");
         assert!(histogram.is_complete(Completeness::Emitted) && part.warnings.is_empty());
-        assert!(histogram.features.0.is_empty());
+        assert_eq!(histogram.features.stated().count(), 0);
         assert!(histogram.methods.values().flatten().all(|(_, state)| *state == JitState::Emitted));
     }
 

@@ -183,7 +183,7 @@ impl Tally {
         Histogram {
             tool: Some(tool.to_owned()),
             binary: Some(Glob::new(self.runtime.binary())),
-            features: FeatureCounts(counts.collect()),
+            features: counts.collect(),
             emitted: Some(emitted),
             methods,
             maybe_inlined,
@@ -213,7 +213,7 @@ mod tests {
         tally.retain(|name| name.ends_with("::Kept"));
         let Histogram { features, maybe_inlined, complete, .. } = tally.histogram("trace", true);
         let gap = if complete.is_empty() { "?" } else { "" };
-        format!("{} zero [{maybe_inlined}]{gap}", features.0.len())
+        format!("{} zero [{maybe_inlined}]{gap}", features.stated().count())
     }
 
     #[test]

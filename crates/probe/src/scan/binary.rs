@@ -8,6 +8,7 @@ use anyhow::Result;
 use isacov_core::isa::Mask;
 use isacov_core::model::{Kernel, ScanSummary, limits};
 use itertools::Itertools;
+use object::{Object, ObjectSection};
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::image::DebugFile;
@@ -90,10 +91,10 @@ impl Binary {
 }
 
 fn cache_key(content: u128, debug: Option<&DebugFile>, options: &Options) -> String {
-    // One build may have a full PDB, and one with only its public symbols.
+    // One build may have a full debug file, and one with only its symbols.
     let debug_file = debug.map(|debug| match debug {
         DebugFile::Pdb(pdb) => xxh3_128(pdb.bytes),
-        DebugFile::Object(_) => 0,
+        DebugFile::Object(file) => file.sections().map(|it| u128::from(it.size())).sum(),
     });
     let Options { baseline, include, no_guess, no_blocks, masked, debug_folder: _, filter: _ } =
         options;

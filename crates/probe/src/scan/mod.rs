@@ -31,6 +31,7 @@ mod options;
 mod plan;
 mod referents;
 mod repository;
+pub mod returns;
 mod routine;
 mod select;
 mod source_tree;

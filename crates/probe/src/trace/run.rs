@@ -9,7 +9,7 @@ use crate::scan::{Cache, Filter};
 
 #[derive(Default)]
 pub struct Options {
-    /// Record each test of a GoogleTest program separately.
+    /// Record each test of GoogleTest, Go, Rust's libtest and pytest separately.
     pub per_test: bool,
     /// A process that dies of a signal leaves the trace complete.
     pub allow_killed: bool,

@@ -110,6 +110,9 @@ impl<'a> ItemLine<'a> {
             Subject::Leaks { first, .. } => {
                 vec![link(&shorten(&first.function, 2 * MAX_NAME_CHARACTERS))]
             }
+            Subject::Kernels { only: Some(kernel), .. } => {
+                vec![link(&shorten(&kernel.name, 2 * MAX_NAME_CHARACTERS))]
+            }
             _ => item.names().iter().map(|name| link(name)).collect(),
         };
         let draft = match (&item.subject, item.kind) {
@@ -126,6 +129,10 @@ impl<'a> ItemLine<'a> {
         let place = match &item.subject {
             Subject::Leaks { first, source_link } => {
                 Some(Place { text: first.place(), href: source_link.clone() })
+            }
+            // Its feature goes below its name.
+            Subject::Kernels { only: Some(_), .. } => {
+                item.names().pop().map(|text| Place { text, href: None })
             }
             _ => None,
         };

@@ -9,10 +9,10 @@ use crate::web::viewing::Viewing;
 
 const MAX_NOTES: usize = 4;
 
-pub struct HeaderRow<'left> {
-    pub axis: &'left str,
+pub struct HeaderRow<'a> {
+    pub axis: &'a str,
     /// Each value, and how many columns it spans.
-    pub cells: Vec<(&'left str, usize)>,
+    pub cells: Vec<(&'a str, usize)>,
     /// Whether some value is too long for the columns that it spans, if those are narrow.
     pub is_crowded: bool,
 }
@@ -38,8 +38,8 @@ pub fn axes(viewing: &Viewing) -> Vec<(Link, bool)> {
     [(link("each target", String::new()), chosen.is_empty())].into_iter().chain(toggles).collect()
 }
 
-pub fn headers<'left>(matrix: &'left Matrix) -> Vec<HeaderRow<'left>> {
-    let row = |(depth, axis): (usize, &'left String)| {
+pub fn headers<'a>(matrix: &'a Matrix) -> Vec<HeaderRow<'a>> {
+    let row = |(depth, axis): (usize, &'a String)| {
         let outer = &matrix.axes[..=depth];
         let spans = matrix.columns.chunk_by(|left, right| {
             outer.iter().all(|axis| left.labels.get(axis) == right.labels.get(axis))

@@ -81,8 +81,19 @@ fn shade(AttemptCounts { failing, passing, .. }: AttemptCounts) -> usize {
     match (failing, passing) {
         (0, 0) => 0,
         (0, _) => 1,
-        _ if passing / failing >= 50 => 2,
-        _ if passing / failing >= 5 => 3,
+        _ if u64::from(passing) > 49 * u64::from(failing) => 2,
+        _ if u64::from(passing) > 4 * u64::from(failing) => 3,
         _ => 4,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_shades_change_at_2_and_20_percent_as_the_legend_says() {
+        let of = |failing| shade(AttemptCounts { failing, passing: 1000 - failing, not_run: 0 });
+        assert_eq!([0, 19, 20, 199, 200].map(of), [1, 2, 3, 3, 4]);
     }
 }

@@ -17,7 +17,8 @@ use isacov_core::triage::rows::{Row, Standing, split_suite};
 use isacov_views::html::cell::{self, CellView};
 use itertools::Itertools;
 
-use super::frame::{Frame, Link, Pager, active_filters, html};
+use super::frame::{Frame, Link, html};
+use super::lists::{Pager, active_filters};
 use crate::web::Result;
 use crate::web::params::Params;
 use crate::web::viewing::{Format, Viewing};
@@ -33,9 +34,9 @@ const MAX_SEARCHED_NAMES: usize = 1000;
 
 #[derive(Template)]
 #[template(path = "matrix.html")]
-struct MatrixPage<'left> {
+struct MatrixPage<'a> {
     frame: Frame,
-    params: &'left Params,
+    params: &'a Params,
     /// The parameters that the search form keeps.
     hidden_params: Params,
     axes: Vec<(Link, bool)>,
@@ -46,25 +47,25 @@ struct MatrixPage<'left> {
     isa_pattern: Option<String>,
     is_wide: bool,
     heat_map: Option<HeatMap>,
-    headers: Vec<HeaderRow<'left>>,
+    headers: Vec<HeaderRow<'a>>,
     totals: Vec<Total>,
-    groups: Vec<Group<'left>>,
+    groups: Vec<Group<'a>>,
     pager: Pager,
     csv: String,
     legend: Vec<(CellStatus, &'static str)>,
 }
 
 /// Neighbouring rows of one suite.
-struct Group<'left> {
-    name: &'left str,
+struct Group<'a> {
+    name: &'a str,
     href: String,
     /// The size of a folded suite, and its counts in each column.
     fold: Option<(String, Vec<AttemptCounts>)>,
-    rows: Vec<TestRow<'left>>,
+    rows: Vec<TestRow<'a>>,
 }
 
-struct TestRow<'left> {
-    name: &'left str,
+struct TestRow<'a> {
+    name: &'a str,
     href: String,
     cells: Vec<CellView>,
     /// The values and the reasons for vacuous passes, which do not fit in a wide matrix's cells.
@@ -73,8 +74,8 @@ struct TestRow<'left> {
 }
 
 /// One line of the table: a test, or the summary of a folded suite.
-struct Line<'left> {
-    folded_suite: Option<&'left Suite>,
+struct Line<'a> {
+    folded_suite: Option<&'a Suite>,
     /// The test, or `None` for the summary.
     row: Option<Row>,
 }
@@ -154,13 +155,13 @@ fn suite_lines(suite: &Suite) -> impl Iterator<Item = Line<'_>> {
     summary.into_iter().chain(tests)
 }
 
-fn groups<'left>(
+fn groups<'a>(
     viewing: &Viewing,
-    matrix: &Matrix<'left>,
-    lines: &[Line<'left>],
+    matrix: &Matrix<'a>,
+    lines: &[Line<'a>],
     to_suite: impl Fn(&str) -> String,
-) -> Vec<Group<'left>> {
-    let name = |line: &Line<'left>| match line.folded_suite {
+) -> Vec<Group<'a>> {
+    let name = |line: &Line<'a>| match line.folded_suite {
         Some(suite) => suite.name.as_str(),
         None => line.row.map_or("", |row| split_suite(matrix.name(row.test)).0),
     };
@@ -180,11 +181,7 @@ fn groups<'left>(
     groups.collect()
 }
 
-fn test_row<'left>(
-    viewing: &Viewing,
-    matrix: &Matrix<'left>,
-    Row { test, .. }: Row,
-) -> TestRow<'left> {
+fn test_row<'a>(viewing: &Viewing, matrix: &Matrix<'a>, Row { test, .. }: Row) -> TestRow<'a> {
     let cells = matrix.cells(test).into_iter().map(CellView::from).collect_vec();
     let values = cells
         .iter()

@@ -119,6 +119,7 @@ int main(int count, char **words) {
     ON("leak") printf("%d\n", in_main(malloc(64)) != NULL);
     ON("close") for (int file = 3; file < 16; file++) close(file);
     ON("term") raise(SIGTERM);
+    ON("realtime") raise(SIGRTMIN + 2);
     ON("fail") return 7;
   }
   return 0;

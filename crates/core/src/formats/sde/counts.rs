@@ -114,7 +114,7 @@ impl Counts {
             }
         }
         if self.apx > 0 {
-            let apx = counts.0.entry(Feature::named("apxf")).or_default();
+            let apx = counts.entry(Feature::named("apxf"));
             *apx = self.apx.max(*apx);
         }
         counts

@@ -170,8 +170,8 @@ fn add_function(histogram: &mut Histogram, symbol: Symbol, function: FunctionCou
         return;
     }
     let features = histogram.kernels.entry(symbol.name.clone()).or_default();
-    for (feature, count) in counts.features().0 {
-        features.add(feature, count);
+    for (feature, count) in counts.features().iter() {
+        features.add(feature.clone(), count);
     }
     let entry = histogram.functions.entry(symbol.name).or_default();
     entry.images.extend(symbol.image);

@@ -70,12 +70,13 @@ impl<T: Ord> ZeroCounts<T> {
 impl ZeroCounts<Feature> {
     pub fn of_features(histogram: &Histogram) -> Self {
         let executed = histogram.executed_features();
-        let stated = histogram.features.0.keys();
-        let unexecuted = |feature: &&Feature| !executed.contains(feature);
+        let stated = histogram.features.stated().cloned();
+        let unexecuted = |feature: &Feature| !executed.contains(feature);
         if !histogram.is_complete(Completeness::Features) {
-            Self::These(stated.filter(unexecuted).cloned().collect())
+            Self::These(stated.filter(unexecuted).collect())
         } else if histogram.tool.as_deref() == Some("sde") {
-            Self::These(xed::countable().iter().chain(stated).filter(unexecuted).cloned().collect())
+            let countable = xed::countable();
+            Self::These(countable.iter().cloned().chain(stated).filter(unexecuted).collect())
         } else {
             Self::AllBut(executed.iter().cloned().collect())
         }
@@ -86,7 +87,7 @@ impl ZeroCounts<Feature> {
         if histogram.is_complete(Completeness::Emitted) {
             return Self::AllBut(emitted.iter().cloned().collect());
         }
-        let stated = histogram.emitted.iter().flat_map(|counts| counts.0.keys());
+        let stated = histogram.emitted.iter().flat_map(|counts| counts.stated());
         Self::These(stated.filter(|feature| !emitted.contains(feature)).cloned().collect())
     }
 

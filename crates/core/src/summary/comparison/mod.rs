@@ -53,6 +53,8 @@ pub struct Comparison {
     /// The targets that may still report: those that are missing but not silent, and those whose run
     /// is not whole.
     pub awaited: Vec<Labels>,
+    /// Whether the base has kernels or evidence of what ran, and the head has neither.
+    pub is_head_unmeasured: bool,
     pub warnings: Vec<String>,
 }
 
@@ -115,7 +117,15 @@ pub fn compare(
         (!change.is_blocking(), change.kind, name)
     });
     let (base, head) = (commit(&sides.base), commit(&sides.head));
-    Comparison { base, head, base_rule, changes, compared: sides.shared.len(), awaited, warnings }
+    let compared = sides.shared.len();
+    let is_head_unmeasured =
+        is_measured(sides.base.selection) && !is_measured(sides.head.selection);
+    Comparison { base, head, base_rule, changes, compared, awaited, is_head_unmeasured, warnings }
+}
+
+fn is_measured(selection: &Annotated) -> bool {
+    let mut summaries = selection.present().map(|report| &report.header.summary);
+    summaries.any(|summary| summary.kernels > 0 || summary.histograms > 0)
 }
 
 /// Says where the base is less than the whole run of the head's nearest ancestor.

@@ -40,7 +40,7 @@ impl Kind {
             Self::Leak => "Leaks",
             Self::IgnoredSwitch => "Ignored switches",
             Self::NeverExecuted => "Never executed",
-            Self::Partial => "Entered, not proven",
+            Self::Partial => "Called, but its ISA code never ran",
             Self::Divergent => "Divergent",
             Self::Failing => "Failing",
             Self::Vacuous => "Vacuous passes",
@@ -155,12 +155,15 @@ impl Item {
         plural(self.count, noun)
     }
 
-    /// Returns the names of the subject: a function, a feature, a few tests, an issue or a target.
+    /// Returns the names of the subject: a function, a feature with its only kernel, a few tests, an
+    /// issue or a target.
     pub fn names(&self) -> Vec<String> {
         let name = match &self.subject {
             Subject::Tests(tests) => return tests.iter().map(ToString::to_string).collect(),
-            Subject::Kernels { feature, .. } => {
-                feature.as_ref().map_or("no ISA extension", Feature::title).to_owned()
+            Subject::Kernels { feature, only, .. } => {
+                let feature = feature.as_ref().map_or("no ISA extension", Feature::title);
+                let kernel = only.iter().map(|kernel| kernel.name.clone());
+                return kernel.chain([feature.to_owned()]).collect();
             }
             Subject::Features(features) => features.titles(),
             Subject::Leaks { first, .. } => first.function.clone(),

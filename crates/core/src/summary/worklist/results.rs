@@ -99,6 +99,10 @@ pub fn known_issue(selection: &Annotated, (issue, state): (&KnownIssue, State)) 
     let reason = match state {
         State::Active => return None,
         _ if selection.known.issues.iter().any(|later| later.replaces(issue)) => return None,
+        State::Stale if issue.kernel.is_some() => {
+            "stale: the gap is gone, so the issue can be closed"
+        }
+        State::ClosedButFailing if issue.kernel.is_some() => "closed, but the gap remains",
         State::Stale => "stale: it no longer fails, so the issue can be closed",
         State::ClosedButFailing => "closed, but still failing",
     };

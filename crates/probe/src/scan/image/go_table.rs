@@ -133,11 +133,10 @@ impl<'a> Table<'a> {
         })
     }
 
-    /// Returns a table's value at its function's entry. It is a zigzag varint, counted from -1.
+    /// Returns a table's value at its function's entry.
     fn first_value(&self, offset: usize) -> Option<usize> {
-        let bytes = self.pc_values.get(offset..).filter(|_| offset != 0)?;
-        let (delta, _) = postcard::take_from_bytes::<i32>(bytes).ok()?;
-        usize::try_from(delta).ok()?.checked_sub(1)
+        let (_, value) = self.values(offset, 0).next()?;
+        usize::try_from(value).ok()
     }
 }
 

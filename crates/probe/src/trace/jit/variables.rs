@@ -32,7 +32,8 @@ impl Variables {
     pub fn new(command: &[OsString]) -> Result<Self> {
         let words = crate::after_assignments(command);
         let program = words.first().and_then(|program| Path::new(program).file_name());
-        let options = std::env::var(NODE_OPTIONS).unwrap_or_default();
+        let environment = crate::Environment::of_process().with_assignments(command);
+        let options = environment.get(NODE_OPTIONS).unwrap_or_default();
         let has_flag =
             options.split(' ').any(|it| it == NODE_FLAG) || words.contains(&NODE_FLAG.into());
         let needs_flag =

@@ -6,7 +6,7 @@ use itertools::Itertools;
 use object::{Object, ObjectSection, ObjectSegment, ObjectSymbol};
 
 use super::architecture::Architecture;
-use crate::scan::generated::returns;
+use crate::scan::returns::returns;
 use crate::scan::{OriginalBytes, original_bytes};
 
 /// A function at whose first instruction a hook wants a breakpoint, or a system call.
@@ -73,6 +73,11 @@ pub fn find_sites<A: Architecture>(
         }));
     }
     sites.into_iter().unique_by(|site| site.offset).collect()
+}
+
+/// Whether a file neither imports nor exports a symbol. A static PIE may list unnamed ones.
+pub fn lacks_dynamic_names(file: &object::File) -> bool {
+    file.dynamic_symbols().all(|symbol| symbol.name() == Ok(""))
 }
 
 /// Finds the symbols that define any of `names`, each with the function that it counts as.

@@ -194,8 +194,7 @@ impl FakeTracer<'_> {
     /// Returns the features that have executed in the watched binary.
     fn executed(&self) -> Vec<String> {
         let histogram = self.session.record.histograms("", None).remove(0);
-        let counts = histogram.features.0.iter();
-        counts.filter(|(_, count)| **count > 0).map(|(feature, _)| feature.to_string()).collect()
+        histogram.features.executed().iter().map(ToString::to_string).collect()
     }
 
     fn warnings(&self) -> String {

@@ -10,8 +10,9 @@ use std::process::ExitStatus;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use nix::errno::Errno;
 use nix::fcntl::{FallocateFlags, fallocate};
-use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
+use nix::libc;
 
 use crate::trace::launch::Child;
 
@@ -40,13 +41,15 @@ impl Tail {
         self.end.map(|(status, _)| status).context("the command has not ended")
     }
 
+    #[expect(unsafe_code, reason = "nix's `waitpid` fails for a real-time signal")]
     fn check_for_exit(&mut self) -> io::Result<()> {
-        let status = match waitpid(self.child.pid, Some(WaitPidFlag::WNOHANG))? {
-            WaitStatus::Exited(_, code) => code << 8,
-            WaitStatus::Signaled(_, signal, _) => signal as i32,
-            _ => return Ok(()),
-        };
-        self.end = Some((ExitStatus::from_raw(status), self.file.metadata()?.len() as i64));
+        let mut status = 0;
+        // SAFETY: the pointer is to a local.
+        let ended =
+            unsafe { libc::waitpid(self.child.pid.as_raw(), &raw mut status, libc::WNOHANG) };
+        if Errno::result(ended)? != 0 {
+            self.end = Some((ExitStatus::from_raw(status), self.file.metadata()?.len() as i64));
+        }
         Ok(())
     }
 }

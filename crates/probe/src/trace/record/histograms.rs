@@ -97,7 +97,7 @@ impl Record {
         let ruled_out = (used - possible).features(&scan.arch).difference(&executed);
         let ones = executed.iter().map(|feature| (feature.clone(), 1));
         let zeros = ruled_out.iter().map(|feature| (feature.clone(), 0));
-        FeatureCounts(ones.chain(zeros.filter(|_| self.is_complete())).collect())
+        ones.chain(zeros.filter(|_| self.is_complete())).collect()
     }
 
     fn kernel_counts(&self, hits: &Hits, unit: usize, kernel: &ScannedKernel) -> FeatureCounts {
@@ -111,7 +111,7 @@ impl Record {
             executed |= executed_in(&kernel.shared);
         }
         let proved = (executed & kernel.uses).features(&self.units[unit].scan.arch);
-        FeatureCounts(proved.iter().map(|feature| (feature.clone(), 1)).collect())
+        proved.iter().map(|feature| (feature.clone(), 1)).collect()
     }
 }
 

@@ -38,13 +38,7 @@ fn local_files(site_packages: &Path, root: &Path) -> HashSet<PathBuf> {
 fn source_of(metadata: &Path) -> Option<PathBuf> {
     let origin: serde_json::Value =
         serde_json::from_slice(&fs::read(metadata.join("direct_url.json")).ok()?).ok()?;
-    let mut pieces = origin["url"].as_str()?.strip_prefix("file://")?.split('%');
-    let mut decoded = pieces.next()?.as_bytes().to_vec();
-    for piece in pieces {
-        let (escape, rest) = piece.split_at_checked(2)?;
-        decoded.extend(hex::decode(escape).ok()?);
-        decoded.extend(rest.as_bytes());
-    }
-    let path = PathBuf::from(String::from_utf8(decoded).ok()?);
+    let encoded = origin["url"].as_str()?.strip_prefix("file://")?;
+    let path = PathBuf::from(&*percent_encoding::percent_decode_str(encoded).decode_utf8().ok()?);
     Some(path.canonicalize().unwrap_or(path)).filter(|path| path.is_absolute())
 }

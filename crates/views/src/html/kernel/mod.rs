@@ -145,7 +145,7 @@ fn facts(coverage: &Coverage, kernel_coverage: &KernelCoverage) -> Vec<(&'static
         ("Requires", kernel.requires.as_ref().map(|features| features.titles())),
         ("Uses", kernel.uses.as_ref().map(|features| features.titles())),
         ("Only in moves or helpers", Some(kernel.secondary.titles())),
-        ("Proof needs instructions of", Some(kernel.proof_features().titles())),
+        ("Counts as run by executing", Some(kernel.proof_features().titles())),
         ("Or one of these instructions", Some(kernel.witness.join(", "))),
         (
             "Has run at",
@@ -172,16 +172,16 @@ fn remarks(coverage: &Coverage, kernel_coverage: &KernelCoverage) -> Vec<String>
             "It has no vector code, and calls nothing. A preprocessor guard may have emptied it.".to_owned()
         }),
         kernel.is_unnamed().then(|| "It has no symbol, so it is named after its code.".to_owned()),
+        coverage
+            .shadow(kernel_coverage)
+            .map(|sibling| format!("{} ran in its place.", sibling.kernel().name)),
         // One function can hold several paths behind a switch, so only this much is certain.
         is_inferred.then(|| {
             format!(
-                "Its requirements are inferred. What is certain is that its {} code never ran.",
+                "Its {} code never ran. Which CPUs it is meant for is inferred from its instructions.",
                 kernel.proof_features().titles()
             )
         }),
-        coverage
-            .shadow(kernel_coverage)
-            .map(|sibling| format!("{} ran instead.", sibling.kernel().name)),
         details.stale.then(|| {
             "The evidence is stale: it is old, or the kernel's code has changed since.".to_owned()
         }),

@@ -106,10 +106,9 @@ impl<'a> TestView<'a> {
         let mut remarks = remarks(groups, explanation);
         let hidden_lanes = table.length - table.lanes.len();
         if hidden_lanes > 0 {
-            remarks.push(format!(
-                "{hidden_lanes} lanes are not shown; {} has them all.",
-                site.full_list()
-            ));
+            let lanes = plural(hidden_lanes, "lane");
+            remarks
+                .push(format!("The table leaves out {lanes}; {} has them all.", site.full_list()));
         }
         if table.hidden_groups > 0 {
             let groups = plural(table.hidden_groups, "more group");
@@ -163,12 +162,12 @@ fn remarks(groups: &Groups, explanation: Option<&Explanation>) -> Vec<String> {
             format!("Its attempts fall into {} groups. The largest need not be right.", all.len())
         }
         [first, ..] if first.side == Side::Failing => {
-            "It fails in the newest run of each target.".to_owned()
+            "It failed in the newest run of every target that ran it.".to_owned()
         }
         _ if groups.is_tolerated() => {
             "It passes wherever it runs, with values within its tolerance.".to_owned()
         }
-        _ => "It passes in the newest run of each target.".to_owned(),
+        _ => "It passed in the newest run of every target that ran it.".to_owned(),
     };
     let difference = groups
         .difference()

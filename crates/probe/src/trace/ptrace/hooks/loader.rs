@@ -16,7 +16,7 @@ use crate::trace::ptrace::inject::{Injector, finish_system_call};
 use crate::trace::ptrace::mapping::{CodeRegion, Mapping};
 use crate::trace::ptrace::memory::Memory;
 use crate::trace::ptrace::process::LoadedCode;
-use crate::trace::ptrace::symbols::{HookSite, HookedFunction, find_sites};
+use crate::trace::ptrace::symbols::{HookSite, HookedFunction, find_sites, lacks_dynamic_names};
 use crate::trace::ptrace::tracee::{Registers, Tracee};
 use crate::trace::record::{Period, Record};
 use crate::trace::watch::{Identity, LoadedFile};
@@ -35,7 +35,7 @@ impl<T: Tracee> Hook<T> for Loader {
 
     /// A static program has a loader of its own, and exports nothing.
     fn needs_all_symbols(&self, file: &object::File) -> bool {
-        file.section_by_name(".interp").is_none() && file.dynamic_symbols().next().is_none()
+        file.section_by_name(".interp").is_none() && lacks_dynamic_names(file)
     }
 
     fn on_load(&self, record: &mut Record, name: &str, sites: &[HookSite]) {

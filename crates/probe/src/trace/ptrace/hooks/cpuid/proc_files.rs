@@ -11,7 +11,7 @@ use crate::trace::ptrace::architecture::Architecture;
 use crate::trace::ptrace::hook::Context;
 use crate::trace::ptrace::hooks::calls::{CallWatcher, read_c_string, second_instruction};
 use crate::trace::ptrace::process::LoadedCode;
-use crate::trace::ptrace::symbols::{HookedFunction, definitions};
+use crate::trace::ptrace::symbols::{HookedFunction, definitions, lacks_dynamic_names};
 use crate::trace::ptrace::tracee::{Registers, Tracee};
 
 const FILES: [&str; 2] = ["/proc/cpuinfo", "/proc/self/auxv"];
@@ -28,7 +28,7 @@ impl CallWatcher for ProcFiles {
         &[OPEN, second_instruction("in open"), OPEN_AT, second_instruction("in openat")];
 
     fn find(file: &object::File) -> Vec<(HookedFunction, u64)> {
-        let is_static = file.dynamic_symbols().all(|symbol| symbol.name() == Ok(""));
+        let is_static = lacks_dynamic_names(file);
         let symbols = if is_static { file.symbols() } else { file.dynamic_symbols() };
         let hooked = definitions(symbols, &[("open", OPEN), ("fopen", OPEN), ("openat", OPEN_AT)]);
         hooked.iter().map(|(function, symbol)| (*function, symbol.address())).collect()

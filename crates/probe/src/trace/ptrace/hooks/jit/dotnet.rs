@@ -15,7 +15,7 @@ use nix::libc::user_regs_struct;
 use nix::unistd::Pid;
 
 use super::plant::plant;
-use crate::scan::generated::returns;
+use crate::scan::returns::returns;
 use crate::scan::{map, original_bytes};
 use crate::trace::jit::JitLog;
 use crate::trace::ptrace::architecture::{Architecture, Host};
@@ -84,7 +84,7 @@ impl Dotnet {
         let start = if code.starts_with(ENDBR64) { ENDBR64.len() } else { 0 };
         let ends = returns(&Host::ARCH, &code).filter(|_| code[start] == PUSH_RBP);
         let ends = ends.context("its JIT's `compileMethod` is built in an unknown way")?;
-        let offset = library.mapping.offset + (function - library.mapping.addresses.start);
+        let offset = library.mapping.offset_of(function).context("its JIT is in no known file")?;
         let sites = ends.into_iter().map(|end| (COMPILED, end)).chain([(COMPILING, start)]);
         let sites = sites.map(|(function, at)| HookSite {
             function,
