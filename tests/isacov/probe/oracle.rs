@@ -80,7 +80,7 @@ impl Case<'_> {
         if !inside.is_empty() {
             seen.extend(hits_under_gdb(lab, &binary, command, &inside));
         }
-        assert!(!seen.is_empty());
+        assert!(!seen.is_empty(), "GDB saw nothing: {}", lab.run("cat gdb.log"));
         let differing = entered.symmetric_difference(&seen).map(|it| (it, seen.contains(it)));
         assert_eq!(differing.collect_vec(), [], "true stands for a kernel that only GDB saw");
 
@@ -164,12 +164,13 @@ fn hits_under_gdb(
         None => format!("starti {arguments} >/dev/null"),
     };
     let link_address = lab.run("readelf -lW lib | awk '$1 == \"LOAD\" { print $3; exit }'");
+    // awk reads to the end, since a closed pipe would end GDB's script.
     let script = format!(
         "set breakpoint always-inserted on
          set auto-solib-add off
          handle all nostop noprint pass
          {start}
-         pipe info proc mappings | awk '$NF == \"{path}\" {{ print \"set $base = \" $1; exit }}' >base.gdb
+         pipe info proc mappings | awk '$NF == \"{path}\" && !seen++ {{ print \"set $base = \" $1 }}' >base.gdb
          source base.gdb
          set $base = $base - {link_address}
          {breakpoints}
@@ -183,8 +184,9 @@ fn hits_under_gdb(
     );
     fs::write(lab.path("script.gdb"), script).unwrap();
     // GDB may fail on the threads of a program that has just ended, so its exit code tells nothing.
-    let output = lab
-        .run(&format!("gdb -batch -nx -readnever -x script.gdb $(command -v {program}) || true"));
+    let output = lab.run(&format!(
+        "gdb -batch -nx -readnever -x script.gdb $(command -v {program}) 2>gdb.log || true"
+    ));
     let hits = output.lines().filter_map(|line| line.strip_prefix("entered "));
     hits.map(|address| breakpoints[&u64::from_str_radix(address, 16).unwrap()].clone()).collect()
 }
